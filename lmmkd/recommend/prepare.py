@@ -1,0 +1,144 @@
+"""From a source's rows to the arrays that the methods learn from."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data import Source
+from lmmkd.data.cells import label
+from lmmkd.errors import DataError, LimitError, OptionError, listing
+from lmmkd.recommend.catalog import Catalog
+from lmmkd.recommend.history import UNKNOWN, History, starts_of
+
+MAX_LEVELS = 100
+MAX_GENRES = 500
+
+
+def prepare(source: Source, like: float) -> tuple[Catalog, History, list[str]]:
+    """The names, the arrays, and notes on what was left out."""
+    columns = _role_columns(source)
+    rows = source.frame(list(columns.values()))
+    notes = list(source.notes)
+    if not (complete := rows.notna().all(axis=1)).all():
+        notes.append(f"Left out {(~complete).sum():,} rows that lack a user, an item or a rating.")
+        rows = rows[complete]
+    ratings = _ratings(rows[columns["rating"]], source.name)
+    users, user_ids = _codes(rows[columns["user"]])
+    items, item_ids = _codes(rows[columns["item"]], source.items)
+    if len(user_ids) < 2 or len(item_ids) < 2:
+        raise DataError(f"A recommender needs two or more users and items in {source.name}.")
+
+    order = _last_of_each_pair(users, items, len(item_ids))
+    if repeats := len(users) - len(order):
+        notes.append(
+            f"{repeats:,} ratings were replaced by a later row for the same user and item."
+        )
+    levels, attributes = _attributes(source, user_ids, notes)
+    described = pd.DataFrame() if source.items is None else source.items.reindex(item_ids)
+    catalog = Catalog(
+        user_ids=_plain(user_ids),
+        item_ids=_plain(item_ids),
+        titles=_texts(described.get("title"), [label(item) for item in item_ids]),
+        genres=_texts(described["genres"], [""] * len(item_ids)) if "genres" in described else None,
+        levels=levels,
+        columns=columns,
+    )
+    history = History(
+        starts=starts_of(np.bincount(users[order])),
+        items=items[order],
+        ratings=ratings[order],
+        attributes=attributes,
+        n_levels=np.array([len(names) for names in levels.values()], np.int64),
+        features=catalog.genre_flags[1],
+        like=float(like),
+    )
+    check_likes(history)
+    return catalog, _with_telling_features(history), notes
+
+
+def check_likes(history: History) -> None:
+    low, high = history.scale
+    if low == high:
+        raise DataError(f"Every rating is {low:g}, so there is nothing to learn.")
+    if history.liked.all() or not history.liked.any():
+        raise OptionError(
+            f"A like is a rating of {history.like:g} or more, but the ratings to learn from run "
+            f"from {low:g} to {high:g}. Set 'like' above {low:g} and at most {high:g}."
+        )
+
+
+def _role_columns(source: Source) -> dict[str, str]:
+    roles = vars(source.roles)
+    if lacking := [role for role, column in roles.items() if column is None]:
+        raise DataError(
+            f"Say which column of {source.name} is the {' and which the '.join(lacking)}. "
+            f"It has {listing(source.columns)}."
+        )
+    return dict(roles)
+
+
+def _ratings(column: pd.Series, name: str) -> np.ndarray:
+    if column.dtype.kind not in "iufb":
+        raise DataError(f"The ratings in {name} must be numbers, but '{column.name}' holds text.")
+    if not (column.abs() < 1e12).all():
+        raise DataError(f"'{column.name}' in {name} holds an infinite or huge rating. Remove it.")
+    return column.to_numpy(np.float32)
+
+
+def _codes(column: pd.Series, listed: pd.DataFrame | None = None) -> tuple[np.ndarray, pd.Index]:
+    """Each row's position among the sorted ids, which include any that are only `listed`."""
+    codes, seen = pd.factorize(column)
+    seen = pd.Index(seen.tolist())
+    ids = (seen if listed is None else seen.union(pd.Index(listed.index.tolist()))).sort_values()
+    return ids.get_indexer(seen).astype(np.int32)[codes], ids
+
+
+def _last_of_each_pair(users: np.ndarray, items: np.ndarray, n_items: int) -> np.ndarray:
+    """Row numbers, by user and then by item."""
+    pairs = users.astype(np.int64) * n_items + items
+    order = np.argsort(pairs, kind="stable")
+    pairs = pairs[order]
+    return order[np.append(pairs[1:] != pairs[:-1], True)]
+
+
+def _attributes(
+    source: Source, user_ids: pd.Index, notes: list[str]
+) -> tuple[dict[str, list[str]], np.ndarray]:
+    levels, codes = {}, np.empty((len(user_ids), 0), np.int32)
+    if source.users is None:
+        return {}, codes
+    for name in source.attributes:
+        values = source.users[name].reindex(user_ids).astype("category")
+        values = values.cat.remove_unused_categories()
+        names = [label(level) for level in values.cat.categories]
+        if len(names) > MAX_LEVELS:
+            notes.append(f"Left out the attribute '{name}': it has over {MAX_LEVELS} values.")
+        elif names:
+            levels[name] = names
+            codes = np.column_stack([codes, np.where(values.isna(), UNKNOWN, values.cat.codes)])
+    return levels, codes
+
+
+def _with_telling_features(history: History) -> History:
+    """Without the genres that all rated items list, or none."""
+    rated = history.features[history.item_counts > 0]
+    features = history.features[:, rated.any(axis=0) & ~rated.all(axis=0)]
+    if features.shape[1] > MAX_GENRES:
+        raise LimitError(
+            f"The items list {features.shape[1]:,} genres, and the limit is {MAX_GENRES}. "
+            "Separate an item's genres with '|', or leave the column out."
+        )
+    return replace(history, features=features)
+
+
+def _plain(ids: pd.Index) -> list[Any]:
+    return ids.tolist() if ids.dtype.kind in "iu" else [label(value) for value in ids]
+
+
+def _texts(column: pd.Series | None, defaults: list[str]) -> list[str]:
+    if column is None:
+        return defaults
+    cells = zip(column.tolist(), column.isna(), defaults, strict=True)
+    return [default if blank else str(text) for text, blank, default in cells]

@@ -1,0 +1,112 @@
+"""Reading who is asking: command-line text, and tables of new users."""
+
+import re
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from lmmkd.data import open_source
+from lmmkd.data.cells import label
+from lmmkd.data.names import ITEM_NAMES, RATING_NAMES, USER_NAMES, fold, usual_column
+from lmmkd.errors import DataError, OptionError, listing
+from lmmkd.recommend.catalog import Catalog
+
+
+class NewUser(NamedTuple):
+    id: Hashable
+    attributes: dict[str, Any]
+    rated: list[tuple[Hashable, Any]]
+
+
+def parse_user(text: str) -> dict[str, str] | str:
+    """Attributes from "age=25,gender=F". Text with no "=" is a known user's id."""
+    if "=" not in text:
+        return text.strip() or {}
+    attributes: dict[str, str] = {}
+    # A comma starts a new pair only if a name and "=" follow, so a value may hold one.
+    for pair in re.split(r",(?=[^,=]*=)", text.strip(" ,")):
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not (name and equals) or "=" in value:
+            raise OptionError(f"Write a user as NAME=VALUE,NAME=VALUE. Cannot read '{pair}'.")
+        if fold(name) in map(fold, attributes):
+            raise OptionError(f"The user's {name} is given twice. Give it once.")
+        attributes[name] = value
+    return attributes
+
+
+def parse_rated(entries: Iterable[str]) -> dict[str, float]:
+    """Ratings from ["Toy Story=5"]. The rating follows the last "=", so a title may hold one."""
+    rated: dict[str, float] = {}
+    for entry in [entries] if isinstance(entries, str) else entries:
+        title, _, rating = (part.strip() for part in entry.rpartition("="))
+        if not title or not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", rating):
+            raise OptionError(f"Write a rating as TITLE=NUMBER, such as 'Heat=4', not '{entry}'.")
+        rated.pop(title, None)  # The last rating of an item counts, so keep their order.
+        rated[title] = float(rating)
+    return rated
+
+
+def read_new_users(catalog: Catalog, users: Any, ratings: Any) -> list[NewUser]:
+    """Users in order of first appearance.
+
+    Either table may hold attributes, ratings or both. One with neither ids nor ratings has a user
+    on each row, numbered from 1.
+    """
+    found: dict[str, NewUser] = {}
+    for table in (table for table in (users, ratings) if table is not None):
+        source = open_source(_with_ids(table))
+        user, item, rating = (
+            _column(source.columns, catalog.columns[role], usual)
+            for role, usual in (
+                ("user", (*USER_NAMES, "")),
+                ("item", (*ITEM_NAMES, "title")),
+                ("rating", RATING_NAMES),
+            )
+        )
+        facts = {name: known for name in source.columns if (known := catalog.attribute_name(name))}
+        needs_ratings = table is ratings or item is not None or rating is not None
+        if (needs_ratings and None in (user, item, rating)) or not (user or facts):
+            expected = listing([*catalog.columns.values(), *catalog.levels])
+            raise DataError(
+                f"Cannot read new users from {source.name}: it has {listing(source.columns)}. "
+                f"Name its columns as the model does ({expected}); ratings need the first three."
+            )
+        if user is None and ratings is not None:
+            raise DataError(f"{source.name} needs a '{catalog.columns['user']}' column to join on.")
+        texts = [name for name in (user, item, *facts) if name]
+        frame = source.with_labels(texts).frame([*texts, *filter(None, [rating])])
+        for number, row in enumerate(frame.to_dict("records"), 1):
+            name = row[user] if user else number
+            if pd.isna(name):
+                raise DataError(f"Row {number} of {source.name} has no {user}.")
+            new = found.setdefault(label(name), NewUser(name, {}, []))
+            _add_facts(new, {known: row[column] for column, known in facts.items()})
+            if item and not pd.isna(row[rating]):
+                if pd.isna(row[item]):
+                    raise DataError(f"Row {number} of {source.name} has a rating but no {item}.")
+                new.rated.append((row[item], row[rating]))
+    return list(found.values())
+
+
+def _with_ids(table: Any) -> Any:
+    """A frame's index counts as a column if it has a name."""
+    if isinstance(table, pd.DataFrame) and table.index.name not in (None, *table.columns):
+        return table.reset_index()
+    return table
+
+
+def _column(columns: Iterable[str], trained: str, usual: Iterable[str]) -> str | None:
+    same = next((name for name in columns if fold(name) == fold(trained)), None)
+    return same or usual_column(columns, list(usual))
+
+
+def _add_facts(user: NewUser, facts: dict[str, Any]) -> None:
+    for name, value in facts.items():
+        if pd.isna(value):
+            continue
+        first = user.attributes.setdefault(name, value)
+        if first != value and fold(label(first)) != fold(label(value)):
+            raise DataError(
+                f"The user '{user.id}' has two values of {name}: '{first}' and '{value}'. Keep one."
+            )
