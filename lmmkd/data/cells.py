@@ -1,0 +1,253 @@
+"""What a column's cells mean: numbers, labels or nothing.
+
+Text is judged by its distinct values, so the cost in Python does not grow with the rows.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api import types
+
+from lmmkd.errors import DataError
+
+Locate = Callable[[int], str]  # From a row's position to words such as "line 7 of 'a.csv'".
+
+_NO_LABEL = ["", "NA", "N/A", "n/a", "#N/A"]
+_NO_NUMBER = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
+_NEIGHBOURS_OF_NA = ["EU", "EMEA", "APAC", "LATAM", "ZA"]  # North America, or Namibia.
+_GAPS = " \u00a0\u202f'’"  # Some of the ways to set thousands apart.
+_WHOLE = r"^-?\d+(\.0*)?$"
+_LARGE = 10**9  # Whole numbers from here up are likely to be ids, whose every digit counts.
+
+
+class StrayWordError(DataError):
+    """One column cannot be read as numbers. The table's other columns are unharmed."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How to read a column. Every chunk of it is read the same way."""
+
+    dtype: Literal["category", "float64", "int32", "int64", "Int64", "as is"]
+    decimal: str = "."
+    is_id: bool = False
+    required: bool = False  # Whether a blank is a mistake.
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column of one chunk, as its reader found it."""
+
+    values: pd.Series
+    locate: Locate
+    # Text files and sheets have no types of their own. There "7" is a number and "NA" a blank.
+    untyped: bool = False
+    decimal: str | None = "."  # What the rest of the file suggests, if anything.
+
+
+def label(value: object) -> str:
+    """One spelling for a value: 7, 7.0, "7" and " 7.0" all give "7"."""
+    text = str(value).strip()
+    return text.partition(".")[0] if re.match(_WHOLE, text) else text
+
+
+def number_pattern(decimal: str) -> str:
+    gap = f"[{_GAPS}{',' if decimal == '.' else '.'}]"
+    digits = rf"(\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+)"
+    return rf"^[-+−]?({digits}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+
+
+def judge(cells: Cells, *, is_id: bool = False) -> Kind | None:
+    """The kind that these cells are of, or None if all are blank."""
+    values = cells.values
+    if not values.notna().any():
+        return None
+    if types.is_integer_dtype(values.dtype):
+        return _whole_kind(values.min(), values.max(), values.hasnans, is_id)
+    if types.is_float_dtype(values.dtype):
+        if is_id and (values.dropna() % 1 == 0).all() and values.abs().max() < 2**63:
+            return _whole_kind(0, 0, values.hasnans, is_id)
+        return Kind("float64")
+    if not _holds_text(cells):
+        return Kind("as is")
+
+    codes, texts = _distinct(values)
+    counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+    filled = ~_among(pc.utf8_lower(texts), _NO_NUMBER)
+    labels = Kind("category", is_id=is_id)
+    if not filled.any():
+        return None if _no_label(texts, cells.untyped).all() else labels
+    whole = _matches(texts, _WHOLE)
+    if (whole == filled).all() and (is_id or cells.untyped or _mixes_types(values)):
+        if is_id and (
+            _matches(texts, r"^-?0\d").any() or (~filled & ~_no_label(texts, cells.untyped)).any()
+        ):
+            return labels  # "007" is not 7, and a user may be called "null".
+        if is_id or not _matches(texts, r"\.").any():
+            try:
+                bounds = pc.min_max(_integers(texts.filter(filled))).as_py()
+            except pa.ArrowInvalid:
+                return labels  # Too long for 64 bits.
+            blanks = counts[filled].sum() < len(values)
+            return _whole_kind(bounds["min"], bounds["max"], blanks, is_id)
+    if is_id:
+        return labels
+
+    fits = {mark: _matches(texts, number_pattern(mark)) for mark in ".,"}
+    point, comma = (counts[fits[mark]].sum() for mark in ".,")
+    if 2 * max(point, comma) <= counts[filled].sum():
+        return labels
+    if not cells.untyped and fits["."].all() and not _mixes_types(values):
+        return labels  # Numbers that someone turned into text on purpose.
+    if point != comma:
+        return Kind("float64", "." if point > comma else ",")
+    doubtful = fits["."] & _matches(texts, ",")
+    if cells.decimal is None and doubtful.any():
+        row = _first_row(doubtful, codes)
+        raise StrayWordError(
+            f"Column '{values.name}' has '{texts[codes[row]]}' on {cells.locate(row)}: the comma "
+            "could mark decimals or thousands. Save the numbers with a point and no commas."
+        )
+    return Kind("float64", cells.decimal or ".")
+
+
+def convert(cells: Cells, kind: Kind) -> pd.Series:
+    """The cells as `kind`. A cell that is not of that kind raises a DataError that locates it."""
+    values = cells.values
+    if kind.dtype == "as is":
+        return values
+    if kind.dtype == "category":
+        return _as_labels(cells, kind)
+    if not types.is_numeric_dtype(values.dtype):
+        values = _as_numbers(cells, kind)
+    if kind.required:
+        absent = ~np.isfinite(values) if values.dtype.kind == "f" else values.isna()
+        if absent.any():
+            raise DataError(
+                f"There is no {values.name} on {cells.locate(int(absent.argmax()))}. "
+                "The line may be cut off; mend or remove it."
+            )
+    return values if values.dtype == kind.dtype else values.astype(kind.dtype)
+
+
+def categorical(codes: np.ndarray, texts: Any, blank: np.ndarray | None = None) -> pd.Categorical:
+    """`texts[codes]` with levels in code point order. Code -1 and `blank` texts are missing."""
+    texts = pc.cast(pa.array(texts, pa.string()) if isinstance(texts, list) else texts, pa.string())
+    levels = pc.unique(texts if blank is None else texts.filter(~blank)).sort()
+    recode = np.append(pc.index_in(texts, levels).fill_null(-1).to_numpy(), -1)
+    recode = recode.astype(np.min_scalar_type(-len(levels) - 1))
+    return pd.Categorical.from_codes(recode[codes], pd.Index(levels.to_pandas()), validate=False)
+
+
+def _as_labels(cells: Cells, kind: Kind) -> pd.Series:
+    codes, texts = _distinct(cells.values)
+    if kind.is_id or types.is_float_dtype(cells.values.dtype):
+        texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0*$", r"\1")
+    levels = categorical(codes, texts, _no_label(texts, cells.untyped))
+    return pd.Series(levels, name=cells.values.name)
+
+
+def _as_numbers(cells: Cells, kind: Kind) -> pd.Series:
+    codes, found = _distinct(cells.values)
+    blank = _among(pc.utf8_lower(found), _NO_NUMBER)
+    whole = kind.dtype != "float64"
+    pattern = r"^\d{1,9}(\.0*)?$" if kind.dtype == "int32" else _WHOLE
+    stray = ~blank & ~_matches(found, pattern if whole else number_pattern(kind.decimal))
+    if stray.any():
+        raise _stray_word(cells, kind, codes, found, stray)
+    texts = pc.if_else(blank, None, found)
+    if whole:
+        numbers = _integers(texts).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    else:
+        gaps = f"[+{_GAPS}{',' if kind.decimal == '.' else '.'}]"
+        texts = pc.replace_substring_regex(texts, gaps, "")
+        texts = pc.replace_substring(pc.replace_substring(texts, ",", "."), "−", "-")
+        numbers = texts.cast(pa.float64()).to_pandas()
+    return pd.Series(numbers.array.take(codes, allow_fill=True), name=cells.values.name)
+
+
+def _stray_word(
+    cells: Cells, kind: Kind, codes: np.ndarray, texts: pa.Array, stray: np.ndarray
+) -> DataError:
+    row = _first_row(stray, codes)
+    others = int(np.append(stray, False)[codes].sum()) - 1
+    more = f", and {others:,} more such" if others else ""
+    fix = (
+        "Mend or remove the line."
+        if kind.required
+        else "Put a number there or leave it blank. If the column holds labels, write "
+        f"factor({cells.values.name}) in the formula."
+    )
+    return StrayWordError(
+        f"Column '{cells.values.name}' holds numbers, but has {texts[codes[row]].as_py()[:60]!r} "
+        f"on {cells.locate(row)}{more}. {fix}"
+    )
+
+
+def _whole_kind(least: int, most: int, blanks: bool, is_id: bool) -> Kind:
+    if most >= 2**63:
+        return Kind("category", is_id=True)
+    is_id = is_id or most >= _LARGE or least <= -_LARGE
+    if blanks and not is_id:
+        return Kind("float64")
+    return Kind("Int64" if blanks else "int64", is_id=is_id)
+
+
+def _holds_text(cells: Cells) -> bool:
+    dtype = cells.values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return cells.untyped  # Otherwise its owner has chosen the levels and their order.
+    return types.is_string_dtype(dtype) or (types.is_bool_dtype(dtype) and cells.values.hasnans)
+
+
+def _mixes_types(values: pd.Series) -> bool:
+    return values.dtype == object and types.infer_dtype(values) != "string"
+
+
+def _distinct(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
+    """Codes (rows,), with -1 for missing, into the distinct cells as trimmed text."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes, found = values.array.codes, values.array.categories
+    else:
+        try:
+            codes, found = pd.factorize(values)
+        except TypeError as error:
+            raise StrayWordError(
+                f"Column '{values.name}' holds lists or other nested values. "
+                "Give each cell one number or label."
+            ) from error
+    if types.infer_dtype(found) != "string":
+        found = [str(value) for value in found]
+    texts = pa.array(found, pa.string())
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.combine_chunks()
+    return codes.astype(np.int32, copy=False), pc.utf8_trim_whitespace(texts)
+
+
+def _no_label(texts: pa.Array, untyped: bool) -> np.ndarray:
+    markers = _NO_LABEL if untyped else [""]
+    if _among(texts, _NEIGHBOURS_OF_NA).any():
+        markers = [marker for marker in markers if marker != "NA"]
+    return _among(texts, markers)
+
+
+def _integers(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, r"\.0*$", "").cast(pa.int64())
+
+
+def _first_row(chosen: np.ndarray, codes: np.ndarray) -> int:
+    return int(np.append(chosen, False)[codes].argmax())
+
+
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+def _among(texts: pa.Array, choices: list[str]) -> np.ndarray:
+    return pc.is_in(texts, pa.array(choices)).to_numpy(zero_copy_only=False)

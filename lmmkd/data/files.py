@@ -1,0 +1,172 @@
+"""Files wherever they lie: loose, compressed or inside a zip."""
+
+import bz2
+import gzip
+import hashlib
+import lzma
+import threading
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from lmmkd.errors import DataError
+
+_DECOMPRESSORS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    member: str | None = None  # Its name within the zip at `path`.
+
+    @property
+    def location(self) -> PurePosixPath:
+        return PurePosixPath(self.path.as_posix(), self.member or "")
+
+    @property
+    def name(self) -> str:
+        return self.location.name
+
+    @property
+    def bare_name(self) -> str:
+        """The name in lower case, without the suffix of its compression."""
+        name = PurePosixPath(self.name.lower())
+        return name.stem if name.suffix in _DECOMPRESSORS else name.name
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.bare_name).suffix
+
+    @property
+    def is_packed(self) -> bool:
+        return self.member is not None or self.bare_name != self.name.lower()
+
+    def unpack(self, stack: ExitStack) -> BinaryIO:
+        """The file's own bytes, as a stream that `stack` will close."""
+        stream: Any = stack.enter_context(self.path.open("rb"))
+        if self.member is not None:
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            stream = stack.enter_context(archive.open(self.member))
+        if decompress := _DECOMPRESSORS.get(self.location.suffix.lower()):
+            stream = stack.enter_context(decompress(stream))
+        return stream
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        with reading(self.name), ExitStack() as stack:
+            yield self.unpack(stack)
+
+    def read(self, size: int | None = None) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+
+class Utf8Ranges:
+    """Byte ranges of a text file, after unpacking and after any recoding from UTF-16.
+
+    Such a stream cannot seek, so it is left open between reads: ranges read in order cost one pass.
+    """
+
+    def __init__(self, file: File, wide_encoding: str | None) -> None:
+        self.file, self.wide_encoding = file, wide_encoding
+        self.can_seek = not file.is_packed and wide_encoding is None
+        self._lock, self._stack = threading.Lock(), ExitStack()
+        self._stream: BinaryIO | None = None
+        self._position = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Utf8Ranges, (self.file, self.wide_encoding)
+
+    def __del__(self) -> None:
+        self._stack.close()
+
+    def read(self, start: int, size: int) -> bytes:
+        if self.can_seek:
+            with self.file.open() as stream:
+                stream.seek(start)
+                return stream.read(size)
+        with self._lock, reading(self.file.name):
+            if self._stream is None or start < self._position:
+                self._stack.close()
+                self._stream, self._position = self.file.unpack(self._stack), 0
+                if self.wide_encoding:
+                    self._stream = pa.transcoding_input_stream(
+                        pa.PythonFile(self._stream, "r"), self.wide_encoding, "utf-8"
+                    )
+            while skipped := self._stream.read(min(start - self._position, 1 << 22)):
+                self._position += len(skipped)
+            block = self._stream.read(size)
+            self._position += len(block)
+            return block
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn a failure to get at a file's bytes into a message."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError) as error:
+        raise DataError(f"Cannot read '{error.filename or name}': {error.strerror}.") from error
+    except (*_DAMAGE, UnicodeError) as error:
+        raise DataError(
+            f"Cannot read '{name}': {error}. It may be cut off or damaged; copy it again."
+        ) from error
+
+
+def files_within(path: Path, *, depth: int = 3) -> list[File]:
+    """The files of a folder or zip in name order, without those that tools leave beside them."""
+    with reading(path.name):
+        if path.is_dir():
+            patterns = ("/".join("*" * level) for level in range(1, depth + 1))
+            found = {
+                child.relative_to(path).parts: File(child)
+                for pattern in patterns
+                for child in path.glob(pattern)
+                if child.is_file()
+            }
+        else:
+            with zipfile.ZipFile(path) as archive:
+                found = {
+                    PurePosixPath(entry.filename).parts: File(path, entry.filename)
+                    for entry in archive.infolist()
+                    if not entry.is_dir()
+                }
+    return [
+        found[parts]
+        for parts in sorted(found)
+        if not any(part.startswith((".", "_", "~$")) for part in parts)
+    ]
+
+
+def decode(data: bytes, name: str) -> tuple[str, str]:
+    """The text that `data` holds, and the name of its encoding."""
+    if data.isascii() and b"\0" not in data:
+        return data.decode(), "ascii"
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if match is None:
+        raise DataError(f"'{name}' is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(match), match.encoding
+
+
+def digest(files: Iterable[File]) -> str:
+    """SHA-256 of the files' unpacked bytes, one after another."""
+    total = hashlib.sha256()
+    for file in files:
+        with file.open() as stream:
+            while block := stream.read(1 << 20):
+                total.update(block)
+    return total.hexdigest()

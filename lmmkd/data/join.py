@@ -1,0 +1,102 @@
+"""Tables of users or items, joined to the ratings by position."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data.cells import Locate, label
+from lmmkd.data.table import Table
+from lmmkd.errors import DataError, listing
+
+_DENSE_IDS = 1 << 23  # Below this, an array indexed by id beats a hash table.
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Facts about users or items. It pickles as its recipe, and is read again where needed."""
+
+    key: str  # The ratings' column of ids.
+    own_key: str  # This table's.
+    columns: dict[str, str]  # From the joined table's names to this table's.
+    open_table: Callable[[], Table]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lookup, (self.key, self.own_key, self.columns, self.open_table)
+
+    @cached_property
+    def table(self) -> Table:
+        return self.open_table()
+
+    @cached_property
+    def ids(self) -> pd.Series:
+        ids = self.table.load([self.own_key], [self.own_key])[self.own_key]
+        if ids.hasnans:
+            raise DataError(
+                f"'{self.table.name}' has a row with no {self.own_key}. Fill it in or remove it."
+            )
+        if not ids.is_unique:
+            raise DataError(
+                f"'{self.table.name}' lists {self.own_key} "
+                f"{listing(ids[ids.duplicated()].unique(), most=5)} more than once. "
+                "Keep one row for each."
+            )
+        return ids
+
+    def column(self, name: str, *, as_labels: bool = False) -> pd.Series:
+        own = self.columns[name]
+        return self.table.load([own], [own] if as_labels else [])[own]
+
+    def positions(self, ids: pd.Series, locate: Locate | None = None) -> np.ndarray:
+        """This table's row for each id (rows,), and -1 where the id is blank."""
+        plain = isinstance(ids.dtype, np.dtype) and ids.dtype.kind == "i" and len(ids) > 0
+        if plain and 0 <= ids.min() <= ids.max() < len(self._by_number):
+            rows = self._by_number[ids.to_numpy()]
+        else:
+            codes, distinct = pd.factorize(ids)
+            if ids.dtype.kind == self.ids.dtype.kind == "i":
+                found = pd.Index(self.ids).get_indexer(distinct)
+            else:
+                found = self._labels.get_indexer([label(value) for value in distinct])
+            rows = np.append(found, -1).astype(np.int32)[codes]
+        if rows.min(initial=0) < 0 and (unlisted := (rows < 0) & ids.notna().to_numpy()).any():
+            first = f" The first is on {locate(int(unlisted.argmax()))}." if locate else ""
+            raise DataError(
+                f"There are ratings for {self.key} {listing(ids[unlisted].unique(), most=5)}, "
+                f"which '{self.table.name}' does not list.{first} Add the rows that it lacks "
+                "(it may be cut off), or remove those ratings."
+            )
+        return rows
+
+    @cached_property
+    def _by_number(self) -> np.ndarray:
+        ids = self.ids
+        if ids.dtype.kind != "i" or not 0 <= ids.min() <= ids.max() < _DENSE_IDS:
+            return np.empty(0, np.int32)
+        rows = np.full(ids.max() + 1, -1, np.min_scalar_type(-len(ids) - 1))
+        rows[ids.to_numpy()] = np.arange(len(ids))
+        return rows
+
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return pd.Index([label(value) for value in self.ids])
+
+
+def take(values: pd.Series, rows: np.ndarray) -> pd.Series:
+    """`values[rows]`, where -1 gives a missing value."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = values.array.codes
+        if rows.min(initial=0) < 0:
+            codes = np.append(codes, codes.dtype.type(-1))
+        return pd.Series(
+            pd.Categorical.from_codes(codes[rows], dtype=values.dtype, validate=False), copy=False
+        )
+    has_blanks = rows.min(initial=0) < 0
+    if isinstance(values.dtype, np.dtype) and not has_blanks:
+        return pd.Series(values.to_numpy()[rows], copy=False)
+    if has_blanks and values.dtype.kind == "i":
+        values = values.astype("Int64")
+    return pd.Series(values.array.take(rows, allow_fill=True), copy=False)

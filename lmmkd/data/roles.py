@@ -1,0 +1,109 @@
+"""Which columns are the user, the item and the rating, and which describe the user."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data.cells import StrayWordError
+from lmmkd.data.names import ITEM_NAMES, RATING_NAMES, USER_NAMES, find_column, usual_column
+from lmmkd.errors import DataError
+
+ReadColumn = Callable[[str], pd.Series]
+
+_FEW_LEVELS = 30
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names."""
+
+    user: str | None = None
+    item: str | None = None
+    rating: str | None = None
+
+
+def by_name(given: Roles, columns: Sequence[str]) -> Roles:
+    """The roles as given, and the others by their usual names."""
+    named = [name and find_column(columns, name) for name in (given.user, given.item, given.rating)]
+    if len({*filter(None, named)}) < len([*filter(None, named)]):
+        raise DataError("The user, the item and the rating must be three different columns.")
+    free = [column for column in columns if column not in named]
+    usual = (USER_NAMES, ITEM_NAMES, RATING_NAMES)
+    return Roles(
+        *(name or usual_column(free, names) for name, names in zip(named, usual, strict=True))
+    )
+
+
+def with_item(roles: Roles, columns: Sequence[str], read: ReadColumn) -> Roles:
+    """If no item is named, it is the only label that tells each user's rows apart."""
+    if roles.item or not (roles.user and roles.rating):
+        return roles
+    others = labels_among(
+        (name for name in columns if name not in (roles.user, roles.rating)), read
+    )
+    users = _codes(read(roles.user))
+    found = []
+    for name, values in others.items():
+        pairs, rows = _distinct_pairs(users, _codes(values))
+        is_shared = values.nunique() < rows  # A comment also differs from row to row.
+        if pairs == rows and is_shared and not _is_constant_within(users, values):
+            found.append(name)
+    return replace(roles, item=found[0]) if len(found) == 1 else roles
+
+
+def attributes(roles: Roles, columns: Sequence[str], read: ReadColumn) -> tuple[str, ...]:
+    """Labels that are constant within each user or, with no users, that have few levels."""
+    taken = {roles.user, roles.item, roles.rating}
+    if roles.item:
+        taken.update(item_descriptions(columns))
+    labels = labels_among((name for name in columns if name not in taken), read)
+    if roles.user is None:
+        return tuple(
+            name
+            for name, values in labels.items()
+            if 1 < values.nunique() <= min(_FEW_LEVELS, len(values) - 1)
+        )
+    users = _codes(read(roles.user))
+    return tuple(name for name, values in labels.items() if _is_constant_within(users, values))
+
+
+def item_descriptions(columns: Sequence[str]) -> list[str]:
+    return [found for name in ("title", "genres") if (found := usual_column(columns, [name]))]
+
+
+def readable_among(names: Iterable[str], read: ReadColumn) -> dict[str, pd.Series]:
+    """A column with a stray word is left out here, and raises its error when asked for by name."""
+    found = {}
+    for name in names:
+        with suppress(StrayWordError):
+            found[name] = read(name)
+    return found
+
+
+def labels_among(names: Iterable[str], read: ReadColumn) -> dict[str, pd.Series]:
+    return {
+        name: values
+        for name, values in readable_among(names, read).items()
+        if isinstance(values.dtype, pd.CategoricalDtype)
+    }
+
+
+def _codes(values: pd.Series) -> np.ndarray:
+    return pd.factorize(values)[0]
+
+
+def _distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[int, int]:
+    """The number of distinct pairs of codes, and of rows that have both."""
+    both = (first >= 0) & (second >= 0)
+    return len(pd.unique(first[both] * (second.max(initial=0) + 1) + second[both])), int(both.sum())
+
+
+def _is_constant_within(groups: np.ndarray, values: pd.Series) -> bool:
+    both = (groups >= 0) & values.notna().to_numpy()
+    groups, codes = groups[both], values.array.codes[both]
+    last = np.zeros(groups.max(initial=0) + 1, codes.dtype)
+    last[groups] = codes
+    return bool((last[groups] == codes).all())

@@ -1,0 +1,127 @@
+"""A table as a list of chunks, whatever holds it, with one type for each column."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data.cells import Cells, Kind, convert, judge
+
+Columns = dict[str, pd.Series]
+
+
+class Chunk(Protocol):
+    """A bounded run of rows. Chunks of files pickle as a path and an offset."""
+
+    def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
+        """The named columns. Knowing a column's kind may save time; it does not bind."""
+
+
+def read_typed(chunk: Chunk, kinds: Mapping[str, Kind]) -> Columns:
+    return {name: convert(cells, kinds[name]) for name, cells in chunk.read(kinds).items()}
+
+
+@dataclass(eq=False)
+class Table:
+    name: str
+    columns: tuple[str, ...]
+    split: Callable[[], Sequence[Chunk]]  # Called when rows are first needed.
+    checksum: Callable[[], str]
+    declared: Mapping[str, Kind] = field(default_factory=dict)  # Kinds that the format fixes.
+
+    def __post_init__(self) -> None:
+        self._kinds: dict[tuple[str, bool], Kind] = {}
+        self._loaded: dict[tuple[str, bool], pd.Series] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = (self.name, self.columns, self.split, self.checksum, self.declared)
+        return Table, fields
+
+    @cached_property
+    def chunks(self) -> Sequence[Chunk]:
+        return self.split()
+
+    def is_at_hand(self, columns: Sequence[str], ids: Collection[str]) -> bool:
+        """Whether loading these columns whole would cost no more memory than one chunk."""
+        loaded = all((name, name in ids) in self._loaded for name in columns)
+        return loaded or len(self.chunks) == 1
+
+    def load(self, columns: Sequence[str], ids: Collection[str] = ()) -> Columns:
+        """Whole columns, each read once. Those in `ids` are labels even if mostly numbers."""
+        if absent := [name for name in columns if (name, name in ids) not in self._loaded]:
+            kinds = self.kinds(absent, ids)
+            if len(self.chunks) == 1:
+                found = {name: convert(self._only_chunk[name], kinds[name]) for name in absent}
+            else:
+                pieces = [read_typed(chunk, kinds) for chunk in self.chunks]
+                found = {name: _concat([piece.pop(name) for piece in pieces]) for name in absent}
+            self._loaded |= {(name, name in ids): values for name, values in found.items()}
+        return {name: self._loaded[name, name in ids] for name in columns}
+
+    def kinds(self, columns: Sequence[str], ids: Collection[str] = ()) -> dict[str, Kind]:
+        unknown = [
+            name
+            for name in columns
+            if name not in self.declared and (name, name in ids) not in self._kinds
+        ]
+        self._kinds |= {(name, name in ids): kind for name, kind in self._survey(unknown, ids)}
+        return {name: self.declared.get(name) or self._kinds[name, name in ids] for name in columns}
+
+    @cached_property
+    def _only_chunk(self) -> dict[str, Cells]:
+        return self.chunks[0].read({name: self.declared.get(name) for name in self.columns})
+
+    def _survey(self, columns: list[str], ids: Collection[str]) -> Iterator[tuple[str, Kind]]:
+        """Settle kinds before any chunk is used, so that all chunks agree.
+
+        The first chunk with a value settles a column, except for whole-number ids: those must
+        keep every digit, and any later chunk may show that they have blanks or are text.
+        """
+        if columns and len(self.chunks) == 1:
+            for name in columns:
+                cells = self._only_chunk[name]
+                kind = judge(cells, is_id=name in ids) or Kind("float64")
+                is_compact = kind.dtype == "int64" and cells.values.dtype == np.int32
+                yield name, replace(kind, dtype="int32") if is_compact else kind
+            return
+        pending: dict[str, Kind | None] = dict.fromkeys(columns)
+        with_blanks = set()
+        for chunk in self.chunks:
+            if not pending:
+                return
+            for name, cells in chunk.read(pending).items():
+                kind = judge(cells, is_id=name in ids)
+                if len(cells.values) and (kind is None or kind.dtype == "Int64"):
+                    with_blanks.add(name)
+                if kind is None:
+                    continue
+                is_whole = kind.dtype in ("int64", "Int64")
+                if is_whole and (kind.is_id or pending[name]):
+                    pending[name] = Kind("int64", is_id=True)
+                    continue
+                if is_whole or (pending[name] and not kind.is_id and kind.dtype == "category"):
+                    kind = Kind("float64", cells.decimal or ".")
+                del pending[name]
+                yield name, kind
+        for name, kind in pending.items():
+            if kind and name in with_blanks:
+                kind = replace(kind, dtype="Int64")
+            yield name, kind or Kind("float64")
+
+
+def _concat(pieces: list[pd.Series]) -> pd.Series:
+    """One column from its chunks, whose levels may differ."""
+    if not all(isinstance(piece.dtype, pd.CategoricalDtype) for piece in pieces):
+        return pd.concat(pieces, ignore_index=True)
+    levels = pieces[0].cat.categories
+    if not all(piece.cat.categories.equals(levels) for piece in pieces):
+        each = [piece.cat.categories for piece in pieces if len(piece.cat.categories)]
+        levels = each[0].append(each[1:]).unique()
+        if not pieces[0].cat.ordered:
+            levels = levels.sort_values()
+    dtype = pd.CategoricalDtype(levels, pieces[0].cat.ordered)
+    codes = np.concatenate([piece.cat.set_categories(levels).array.codes for piece in pieces])
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), name=pieces[0].name)
