@@ -4,6 +4,7 @@ Text is judged by its distinct values, so the cost in Python does not grow with 
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -21,6 +22,7 @@ Locate = Callable[[int], str]  # From a row's position to words such as "line 7 
 _NO_LABEL = ["", "NA", "N/A", "n/a", "#N/A"]
 _NO_NUMBER = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 _NEIGHBOURS_OF_NA = ["EU", "EMEA", "APAC", "LATAM", "ZA"]  # North America, or Namibia.
+_TOTALS = ("total", "totals", "grand total")
 _GAPS = " \u00a0\u202f'’"  # Some of the ways to set thousands apart.
 _WHOLE = r"^-?\d+(\.0*)?$"
 _LARGE = 10**9  # Whole numbers from here up are likely to be ids, whose every digit counts.
@@ -53,7 +55,7 @@ class Cells:
 
 def label(value: object) -> str:
     """One spelling for a value: 7, 7.0, "7" and " 7.0" all give "7"."""
-    text = str(value).strip()
+    text = _compose(str(value)).strip()
     return text.partition(".")[0] if re.match(_WHOLE, text) else text
 
 
@@ -124,7 +126,9 @@ def convert(cells: Cells, kind: Kind) -> pd.Series:
         return values
     if kind.dtype == "category":
         return _as_labels(cells, kind)
-    if not types.is_numeric_dtype(values.dtype):
+    # Arrow reads "inf" as a number, which in a file of ratings it is not.
+    has_inf = cells.untyped and values.dtype == np.float64 and np.isinf(values).any()
+    if has_inf or not types.is_numeric_dtype(values.dtype):
         values = _as_numbers(cells, kind)
     if kind.required:
         absent = ~np.isfinite(values) if values.dtype.kind == "f" else values.isna()
@@ -149,8 +153,19 @@ def _as_labels(cells: Cells, kind: Kind) -> pd.Series:
     codes, texts = _distinct(cells.values)
     if kind.is_id or types.is_float_dtype(cells.values.dtype):
         texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0*$", r"\1")
+    if cells.untyped and _ends_in_a_total(codes, texts):
+        raise StrayWordError(
+            f"Column '{cells.values.name}' ends with '{texts[codes[-1]]}' on "
+            f"{cells.locate(len(codes) - 1)}. A row of totals is not data; remove it."
+        )
     levels = categorical(codes, texts, _no_label(texts, cells.untyped))
     return pd.Series(levels, name=cells.values.name)
+
+
+def _ends_in_a_total(codes: np.ndarray, texts: pa.Array) -> bool:
+    if len(codes) < 2 or codes[-1] < 0 or texts[codes[-1]].as_py().lower() not in _TOTALS:
+        return False
+    return codes[-1] not in codes[:-1]
 
 
 def _as_numbers(cells: Cells, kind: Kind) -> pd.Series:
@@ -227,7 +242,14 @@ def _distinct(values: pd.Series) -> tuple[np.ndarray, pa.Array]:
     texts = pa.array(found, pa.string())
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
+    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        texts = pa.array(map(_compose, texts.to_pylist()), pa.string())
     return codes.astype(np.int32, copy=False), pc.utf8_trim_whitespace(texts)
+
+
+def _compose(text: str) -> str:
+    """Labels that look the same are the same, however their accents and spaces are stored."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def _no_label(texts: pa.Array, untyped: bool) -> np.ndarray:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import hashlib
 import lzma
+import math
 import threading
 import zipfile
 import zlib
@@ -23,6 +24,7 @@ _DECOMPRESSORS: dict[str, Any] = {
     ".xz": lzma.open,
     ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
@@ -156,7 +158,9 @@ def decode(data: bytes, name: str) -> tuple[str, str]:
         return data.decode(), "ascii"
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    # Nearly any bytes pass for cp1252, and the library's own ranking may prefer that to UTF-8.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
     if match is None:
         raise DataError(f"'{name}' is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match), match.encoding

@@ -1,11 +1,13 @@
 """Plain tables from files, folders and data frames."""
 
 import hashlib
+import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -179,8 +181,6 @@ class _PartChunk:
     any_column: str
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
-        from urllib.parse import unquote
-
         own = {self.spellings[name]: kind for name, kind in kinds.items()}
         stored = {name: kind for name, kind in own.items() if name not in self.constants}
         found = self.chunk.read(stored or {self.any_column: None})
@@ -287,8 +287,6 @@ def _parquet_table(file: File) -> Table:
 
 def _sheet_table(file: File) -> Table:
     """The workbook's visible sheet with the most cells."""
-    import io
-
     import python_calamine as calamine
 
     try:
@@ -313,8 +311,8 @@ def _sheet_table(file: File) -> Table:
     }
     frame = pd.DataFrame(
         {name: [row[at] for row in body.values()] for name, at in positions.items()},
-        list(body),
-        object,
+        index=list(body),
+        dtype=object,
     )
     name = file.name if len(sheets) == 1 else f"{file.name}, sheet {sheet.name}"
     chunks = [_FrameChunk(frame, f"'{name}'", untyped=True)]

@@ -207,7 +207,7 @@ def _split_ratings(head: Head, dialect: Dialect) -> list[TextChunk]:
     ends = re.search(rb"%s(\d+)\s+.*%s(\d*)\Z" % (mark, mark), head.ranges.read(start, 256))
     if ends and "timestamp" in dialect.positions and len(ends[2]) < min(9, len(ends[1])):
         raise DataError(
-            f"'{head.ranges.file.name}' is cut off: it stops within {last.last_line()}. "
+            f"The file is cut off: it stops within {last.last_line()}. "
             "Copy it again, or remove that line."
         )
     return chunks

@@ -94,7 +94,8 @@ def _open_path(text: str, *, joins: bool) -> Source:
             text = str(download.fetch(text))
         elif text.isidentifier() or text.lower().startswith("ml-"):
             raise DataError(
-                f"There is no file, folder or built-in data set '{text}'. {did_you_mean(text, NAMES)}"
+                f"There is no file, folder or built-in data set '{text}'. "
+                + did_you_mean(text, NAMES)
             )
     path = existing_path(text)
     if is_container(path):

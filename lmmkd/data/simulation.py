@@ -38,63 +38,17 @@ _GENDER_GAP, _OCCUPATION_SD, _TASTE_SD, _TASTES = 0.12, 0.08, 0.55, 4
 _BLOCK_RATINGS = 1 << 20
 _FIRST_SECOND, _SECONDS = 1_000_000_000, 90_000_000
 
-_ADJECTIVES = [
-    "Amber",
-    "Brass",
-    "Clockwork",
-    "Distant",
-    "Eleventh",
-    "Folded",
-    "Glass",
-    "Hollow",
-    "Idle",
-    "Jade",
-    "Kindly",
-    "Lopsided",
-    "Marble",
-    "Northern",
-    "Overdue",
-    "Paper",
-    "Quiet",
-    "Rusted",
-    "Salted",
-    "Tin",
-    "Unwound",
-    "Velvet",
-    "Wintering",
-    "Yellowed",
-    "Borrowed",
-]
-_NOUNS = [
-    "Almanac",
-    "Ballast",
-    "Cartographer",
-    "Drawbridge",
-    "Estuary",
-    "Ferryman",
-    "Gazette",
-    "Harbour",
-    "Inkwell",
-    "Junction",
-    "Kestrel",
-    "Lantern",
-    "Meridian",
-    "Nightjar",
-    "Orchard",
-    "Pendulum",
-    "Quarry",
-    "Regatta",
-    "Semaphore",
-    "Telegram",
-    "Umbrella",
-    "Viaduct",
-    "Weathervane",
-    "Yardarm",
-    "Zeppelin",
-    "Aqueduct",
-    "Belfry",
-    "Compass",
-]
+_ADJECTIVES = (
+    "Amber", "Brass", "Clockwork", "Distant", "Eleventh", "Folded", "Glass", "Hollow", "Idle",
+    "Jade", "Kindly", "Lopsided", "Marble", "Northern", "Overdue", "Paper", "Quiet", "Rusted",
+    "Salted", "Tin", "Unwound", "Velvet", "Wintering", "Yellowed", "Borrowed",
+)  # fmt: skip
+_NOUNS = (
+    "Almanac", "Ballast", "Cartographer", "Drawbridge", "Estuary", "Ferryman", "Gazette",
+    "Harbour", "Inkwell", "Junction", "Kestrel", "Lantern", "Meridian", "Nightjar", "Orchard",
+    "Pendulum", "Quarry", "Regatta", "Semaphore", "Telegram", "Umbrella", "Viaduct",
+    "Weathervane", "Yardarm", "Zeppelin", "Aqueduct", "Belfry", "Compass",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -168,7 +122,7 @@ class World:
             )
 
     def truth(self) -> dict[str, Any]:
-        """The planted values on the scale of whole stars, where rounding and its ends shrink them."""
+        """The planted values in whole stars: rounding to the ends of the scale shrinks them."""
         people, films = self.people, self.films
         user_sd = people.own_effect.std()
         gender_sd, occupation_sd = (

@@ -273,7 +273,10 @@ class Source:
         return usual_column(self.columns, ["genres", "genre"])
 
     def _spelt(self, columns: Iterable[str]) -> dict[str, str]:
-        return {name: find_column(self.columns, name) for name in columns}
+        try:
+            return {name: find_column(self.columns, name) for name in columns}
+        except DataError as error:
+            raise DataError(" ".join([str(error), *self.notes])) from None
 
     def _all_values(self, column: str) -> pd.Series:
         query = replace(self._query, conditions=())

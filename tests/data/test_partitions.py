@@ -1,0 +1,85 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lmmkd.data import Selection, open_source, read, simulate
+from lmmkd.errors import DataError
+
+pytestmark = pytest.mark.usefixtures("small_chunks")
+
+
+def shipped(source, columns):
+    readers = source.partitions(columns)
+    pieces = [pickle.loads(pickle.dumps(reader))() for reader in readers]
+    assert len(pieces) > 1
+    assert len({tuple(map(str, piece.dtypes)) for piece in pieces}) == 1
+    return pd.concat(pieces, ignore_index=True)
+
+
+def awkward_table(seed):
+    """Its last rows have the only fraction, the only text id and the only values of `late`."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "user": [*map(str, rng.integers(9, size=119)), "guest"],
+            "note": rng.choice(["a\nb", 'say "x"\n,"y', "plain", "é,z"], 120),
+            "y": [*rng.integers(5, size=119).tolist(), 0.5],
+            "late": [None] * 119 + ["word"],
+        },
+        dtype=object,
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("form", ["csv", "csv.gz", "utf-16", "parquet", "folder", "dask"])
+def test_partitions_hold_the_rows_in_one_type(tmp_path, form, seed):
+    table, data = awkward_table(seed), tmp_path / f"a.{form}"
+    if form == "parquet":
+        table.astype({"y": float}).to_parquet(data, row_group_size=[7, 100][seed])
+    elif form == "folder":
+        data.mkdir()
+        table[:60].to_csv(data / "1.csv", index=False)
+        table[60:].rename(columns=str.upper).iloc[:, ::-1].to_csv(data / "2.csv", index=False)
+    elif form == "dask":
+        data = pytest.importorskip("dask.dataframe").from_pandas(table.astype({"y": float}), 3)
+    else:
+        table.to_csv(data, index=False, encoding=form if form == "utf-16" else None)
+    for found in (shipped(open_source(data), list(table)), read(data)):
+        for name in ("user", "note", "y"):
+            assert found[name].tolist() == table[name].tolist()
+        assert found["late"].dropna().to_dict() == {119: "word"}
+
+
+def test_a_quote_within_a_field_is_plain_text(saved):
+    frame = read(saved("size,y\n" + '5" disk,1\n"a\nb",2\n' * 101))
+    assert frame["size"].tolist() == ['5" disk', "a\nb"] * 101
+
+
+def test_movielens_partitions_are_joined_selected_and_small(tmp_path):
+    simulate(tmp_path, users=40, movies=30, ratings=200)
+    source = open_source(tmp_path).select(Selection(genre="drama", where=("gender=F",)))
+    columns = ["rating", "age", "movie"]
+    assert max(len(pickle.dumps(reader)) for reader in source.partitions(columns)) < 3000
+    found = shipped(source, columns)
+    whole = read(tmp_path)
+    wanted = whole[whole["genres"].str.contains("Drama") & (whole["gender"] == "F")]
+    pd.testing.assert_frame_equal(found, wanted[columns].reset_index(drop=True))
+    pd.testing.assert_frame_equal(source.frame(columns), found)
+    assert len(source.partitions(columns)) == 1
+
+
+@pytest.mark.parametrize("bad", ["a,oops", "a"])
+def test_late_mistakes_have_their_line(saved, bad):
+    source = open_source(saved("Title\n\ng,y\n" + "a,1\n" * 500 + f"{bad}\na,2\n"))
+    with pytest.raises(DataError, match="line 504 of"):
+        shipped(source, ["y"])
+    with pytest.raises(DataError, match="line 504 of"):
+        source.frame(["y"])
+
+
+def test_folders_that_name_a_column(tmp_path):
+    table = pd.DataFrame({"area": ["n", "n", "s w"], "y": [1.0, 2.0, 3.0]})
+    table.to_parquet(tmp_path / "parts", partition_cols=["area"])
+    assert read(tmp_path / "parts", where="area=S W")["y"].tolist() == [3]

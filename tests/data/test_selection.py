@@ -1,0 +1,73 @@
+import pandas as pd
+import pytest
+
+from lmmkd.data import find_column, find_genre, find_item, read
+from lmmkd.errors import DataError
+
+TITLES = {
+    1: "Usual Suspects, The (1995)",
+    2: "Alien (1979)",
+    3: "Aliens (1986)",
+    4: "Postman, The (Postino, Il) (1994)",
+    5: "Hamlet (1948)",
+    6: "Hamlet (1996)",
+    7: "Misérables, Les (1995)",
+    8: "2001: A Space Odyssey (1968)",
+    9: "Alien Nation (1988)",
+}
+ITEMS = pd.DataFrame({"title": TITLES})
+
+
+@pytest.mark.parametrize(
+    ("query", "item"),
+    [
+        ("3", 3),
+        ("3.0", 3),
+        ("the usual suspects", 1),
+        ("SUSPECT", 1),
+        ("alien", 2),
+        ("Il Postino", 4),
+        ("hamlet (1996)", 6),
+        ("les miserables", 7),
+        ("2001", 8),
+    ],
+)
+def test_finding_a_title(query, item):
+    assert find_item(ITEMS, query) == item
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("hamlet", r"(?s)matches 2 titles.*5  Hamlet \(1948\).*6  Hamlet \(1996\)"),
+        ("usual suspcts", "Nearest: 'Usual Suspects, The"),
+        ("9" * 30, "Nothing has the id"),
+        ("", "Nothing has the id"),
+    ],
+)
+def test_titles_that_name_no_one_movie(query, message):
+    with pytest.raises(DataError, match=message):
+        find_item(ITEMS, query)
+
+
+def test_genres_and_columns_as_typed():
+    assert find_genre(["Children's", "Sci-Fi"], "children") == "Children's"
+    assert find_genre(["Children's", "Sci-Fi"], "scifi") == "Sci-Fi"
+    with pytest.raises(DataError, match="Did you mean 'Comedy'"):
+        find_genre(["Comedy"], "comdey")
+    assert find_column(["Age", "age", "Home Town"], " home  town") == "Home Town"
+    with pytest.raises(DataError, match="could be any"):
+        find_column(["Age", "age"], "AGE")
+
+
+def test_conditions(movielens):
+    folder = movielens()
+    assert read(folder, where=["GENDER=m"])["user"].tolist() == [2, 3, 3]
+    assert read(folder, where=["user=1.0", "User=3", "movie=20"])["rating"].tolist() == [3, 1]
+    assert read(folder, genre="musical", where="age=56+")["rating"].tolist() == [4]
+    with pytest.raises(DataError, match=r"No rows.*Sci-Fi, age = 56\+"):
+        read(folder, genre="sci-fi", where="age=56+")
+    with pytest.raises(DataError, match="Choose from: F, M"):
+        read(folder, where="gender=x")
+    with pytest.raises(DataError, match="COLUMN=VALUE"):
+        read(folder, where="gender")
