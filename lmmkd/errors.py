@@ -1,7 +1,7 @@
 """Mistakes that a user can mend. Every message names the cause and, where it can, the fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class LmmkdError(Exception):
@@ -55,3 +55,13 @@ def listing(items: Iterable[object], *, most: int = 12) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise OptionError(f"{option} cannot be '{value}'. Choose from: {listing(choices)}.")
+
+
+def check_share(option: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise OptionError(f"{option} must be between 0 and 1, as in 0.95 or 0.05, not {value:g}.")

@@ -1,0 +1,67 @@
+"""The random effects given the data, and the error of a prediction that uses them."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from lmmkd.engine import plan
+from lmmkd.engine.criterion import Decomposition
+from lmmkd.engine.factorization import Factorization
+from lmmkd.engine.linalg import Array
+from lmmkd.engine.surface import Surface
+from lmmkd.engine.system import System
+from lmmkd.engine.threads import blas_threads, spans
+
+
+class Effects:
+    """Henderson's mixed-model equations at a root (K, K). Variances are relative to σ²."""
+
+    def __init__(self, system: System, root: Array) -> None:
+        cross, self.layout, self.root = system.cross, system.layout, root
+        self.factorization: Factorization | None = None
+        self.solved, t = cross.border, cross.corner  # `solved` is M⁻¹Λ'Z'W
+        if self.layout.large:
+            with blas_threads():
+                self.factorization = Factorization(cross, root, plan.SOLVERS[system.solver])
+                scaled = self.factorization.scale.T @ cross.border
+                self.solved = self.factorization.solve(scaled)
+            t = cross.corner - scaled.T @ self.solved
+        surface = Surface(self.layout, np.array([cross.n_rows]), t[None, None])
+        decomposition = Decomposition(surface, root[None], np.arange(1))
+        self.pivots, self.coefficients = decomposition.whitener[0, :-1], decomposition.coefficients[0]
+
+    @cached_property
+    def means(self) -> list[Array]:
+        """(levels, width) for each grouping."""
+        spherical = self.solved @ np.append(-self.coefficients, 1)
+        large = [g.by_level(spherical) @ g.own(self.root).T for g in self.layout.large]
+        return large + [grouping.by_level(self.coefficients) for grouping in self.layout.small]
+
+    @cached_property
+    def covariances(self) -> list[Array]:
+        """(levels, width, width) for each grouping, with β taken as known, as lme4 takes it."""
+        small_pivots = self.pivots[: self.layout.n_small_columns].T
+        blocks = []
+        if self.factorization is not None:
+            with blas_threads():
+                inverses = self.factorization.inverse_blocks()
+            through_small = self.solved @ small_pivots
+            for grouping, inverse in zip(self.layout.large, inverses, strict=True):
+                own, rows = grouping.own(self.root), grouping.by_level(through_small)
+                blocks.append(own @ (inverse + rows @ rows.mT) @ own.T)
+        return blocks + [g.by_level(small_pivots) @ g.by_level(small_pivots).mT for g in self.layout.small]
+
+    def prediction_variances(self, x: Array, z: sparse.csr_array) -> Array:
+        """Of `x'β̂ + z'b̂` about the truth, for rows `x` (n, p) and `z` (n, all groupings' columns)."""
+        split, q = self.layout.n_large_columns, self.layout.n_small_columns
+        large, variances = z[:, :split], np.zeros(len(x))
+        if self.factorization is not None:
+            large = large @ self.factorization.scale
+            with blas_threads():
+                variances += self.factorization.inverse_forms(large)
+        whitened = np.concatenate([-self.solved @ self.pivots.T, self.pivots.T[:q]])
+        both = sparse.hstack([large, z[:, split:]], format="csr")
+        for rows in spans(len(x), 1 << 16):
+            variances[rows] += np.square(both[rows] @ whitened + x[rows] @ self.pivots.T[q:-1]).sum(1)
+        return variances

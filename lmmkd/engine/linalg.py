@@ -1,0 +1,78 @@
+"""Linear algebra on stacks of small matrices, which NumPy and SciPy leave slow or unsafe."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.linalg import lapack
+
+Array = NDArray[Any]
+
+
+def inverse_cholesky(stack: Array) -> Array:
+    """`L⁻¹` where `L L'` is each of `stack` (B, r, r); NaN where one is not positive definite.
+
+    NumPy has no stacked triangular inverse, and one bad member fails its whole Cholesky stack.
+    """
+    result = np.empty_like(stack)
+    for member, matrix in enumerate(stack):
+        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+        result[member] = np.nan if failed else lapack.dtrtri(upper, overwrite_c=True)[0].T
+    return result
+
+
+def sweep_inverse(stack: Array) -> tuple[Array, Array]:
+    """Inverses and log-determinants of positive definite matrices stacked as (B, k, k, C).
+
+    With the long axis last, each of the k pivots is a few whole-array operations, where LAPACK
+    would be called B·C times on matrices of a handful of entries.
+    """
+    log_det = 0.0
+    for k in range(stack.shape[1]):
+        pivot = stack[:, k, k]
+        log_det = log_det + np.log(pivot)
+        row, column = stack[:, k] / pivot[:, None], stack[:, :, k]
+        stack = stack - column[:, :, None] * row[:, None]
+        stack[:, k], stack[:, :, k], stack[:, k, k] = row, -column / pivot[:, None], 1 / pivot
+    return stack, np.asarray(log_det)
+
+
+def pseudo_roots(stack: Array) -> tuple[Array, Array]:
+    """`R` with `R R'` = each semi-definite matrix of `stack` (n, k, k), and its pseudo-inverse."""
+    values, vectors = eigen(stack)
+    present = values > 1e-12 * values[:, -1:]
+    lengths = np.sqrt(np.where(present, values, 1.0))
+    return vectors * (lengths * present)[:, None], (vectors * (present / lengths)[:, None]).mT
+
+
+def eigen(stack: Array) -> tuple[Array, Array]:
+    """`numpy.linalg.eigh`, without a LAPACK call for each 1 × 1 matrix."""
+    if stack.shape[-1] == 1:
+        return stack[..., 0], np.ones_like(stack)
+    return np.linalg.eigh(stack)
+
+
+def block_diagonal(blocks: Array) -> sparse.csr_array:
+    """The sparse matrix with `blocks` (n, k, k) down its diagonal."""
+    count, width, _ = blocks.shape
+    size = count * width
+    columns = np.arange(size, dtype=np.int32).reshape(count, 1, width).repeat(width, axis=1)
+    starts = np.arange(0, size * width + 1, width, dtype=np.int32)
+    return sparse.csr_array((blocks.ravel(), columns.ravel(), starts), shape=(size, size))
+
+
+def pair_traces(products: Array, first: Array, second: Array) -> Array:
+    """`Σ first[a, i, j] · products[..., i, k, j, l] · second[b, k, l]`, as (..., a, b).
+
+    Every second derivative in ψ is a sum of traces `tr(E_a P E_b Q')`. Summing the outer
+    products of P and Q first leaves this one small contraction with the basis matrices.
+    """
+    shape = (*products.shape[:-4], first[0].size, second[0].size)
+    paired = products.swapaxes(-3, -2).reshape(shape)
+    return first.reshape(len(first), -1) @ paired @ second.reshape(len(second), -1).T
+
+
+def batch_rows(array: Array, members: Array | slice) -> Array:
+    """Some members of a batch. A batch axis of length one is shared by every member."""
+    return array if len(array) == 1 else array[members]

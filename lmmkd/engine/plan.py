@@ -1,0 +1,109 @@
+"""Choosing how to solve a model from its estimated time and memory, before allocating either."""
+
+import os
+from typing import Literal
+
+import numpy as np
+
+from lmmkd.engine.classes import classify
+from lmmkd.engine.crossproducts import CrossProducts
+from lmmkd.engine.direct import DenseSolver, SparseSolver
+from lmmkd.engine.iterative import IterativeSolver
+from lmmkd.engine.layout import Shape
+from lmmkd.engine.schur import SolverFactory
+from lmmkd.errors import LimitError
+
+Solver = Literal["auto", "dense", "sparse", "iterative"]
+SOLVERS: dict[str, SolverFactory] = {
+    "dense": DenseSolver,
+    "sparse": SparseSolver,
+    "iterative": IterativeSolver,
+}
+
+FLOPS = 1e11  # of dense BLAS on a laptop; only its ratio to the time limit matters
+DENSE_SECONDS = 20.0
+
+
+def count_large(shapes: tuple[Shape, ...]) -> int:
+    """How many of the groupings, which come largest first, to keep out of the dense matrix T."""
+    sizes = [shape.size for shape in shapes]
+    entries = [shape.width * (shape.width + 1) // 2 for shape in shapes]
+    if sum(sizes) <= 40:
+        return 0
+    if sum(sizes[1:]) <= 110 and entries[0] <= 10:
+        return 1
+    if sum(sizes) <= 1000 and sum(entries) > 6:  # many slopes make a series too long
+        return 0
+    return next(count for count in range(1, len(sizes) + 1) if sum(sizes[count:]) <= 64)
+
+
+def has_few_classes(cross: CrossProducts) -> bool:
+    """Whether a single large grouping's exact surface is as cheap to search as a series."""
+    if len(cross.blocks) != 1:
+        return False
+    terms = len(classify(cross.blocks[0])[0]) * cross.layout.large[0].width ** 2
+    return terms <= 1200 and terms * len(cross.corner) ** 2 <= 2_000_000
+
+
+def choose_solver(cross: CrossProducts, asked: Solver) -> str:
+    """The name of the solver for what is left after the lead."""
+    if cross.coupling is None:
+        return "dense"
+    order, matrix_bytes = cross.coupling.shape[1], 8 * cross.coupling.shape[1] ** 2
+    if asked == "dense":
+        check_memory(2 * matrix_bytes, f"A dense block of order {order:,}", "Use --solver auto.")
+    if asked != "auto":
+        return asked
+    if _sparse_flops(cross) < order**3 / 100:
+        return "sparse"
+    seconds = (order**3 + 20 * cross.coupling.nnz * order) / FLOPS
+    affordable = seconds < DENSE_SECONDS and 2 * matrix_bytes < memory_limit() / 4
+    return "dense" if affordable else "iterative"
+
+
+def _sparse_flops(cross: CrossProducts) -> float:
+    """A bound on the work of a sparse factorization: that of its envelope, once reordered."""
+    assert cross.coupling is not None and cross.rest is not None
+    pairs = np.square(np.diff(cross.coupling.indptr), dtype=float).sum()
+    if pairs > min(cross.coupling.shape[1] ** 2, 5e7):
+        return np.inf
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    pattern = (abs(cross.coupling).T @ abs(cross.coupling) + abs(cross.rest)).tocoo()
+    position = np.argsort(reverse_cuthill_mckee(pattern.tocsr(), symmetric_mode=True))
+    first = np.arange(len(position))
+    np.minimum.at(first, position[pattern.row], position[pattern.col])
+    fronts = np.cumsum(np.bincount(first, minlength=len(first)) - 1)
+    return float(np.square(fronts, dtype=float).sum())
+
+
+def memory_limit() -> float:
+    """Bytes that one job may plan to use: `LMMKD_MEMORY_GB`, or most of the machine's memory."""
+    if stated := os.environ.get("LMMKD_MEMORY_GB"):
+        return float(stated) * 2**30
+    if not hasattr(os, "sysconf"):
+        return 8 * 2**30
+    return 0.75 * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def check_memory(needed: float, what: str, advice: str) -> None:
+    if needed > (limit := memory_limit()):
+        raise LimitError(
+            f"{what} would need about {needed / 2**30:,.1f} GB of memory, "
+            f"and the limit here is {limit / 2**30:,.1f} GB. {advice}"
+        )
+
+
+def working_bytes(shapes: tuple[Shape, ...], cells: int, n_patterns: int, n_fixed: int) -> float:
+    """About the most memory that a fit holds at once, the solver's own block aside."""
+    n_large = count_large(shapes)
+    order = sum(shape.size for shape in shapes[n_large:]) + n_fixed + 1
+    entries = sum(shape.width * (shape.width + 1) // 2 for shape in shapes[:n_large])
+    widths = sum(shape.width for shape in shapes[:n_large])
+    columns = sum(shape.size for shape in shapes[:n_large])
+    return 8.0 * (
+        3 * n_patterns * n_fixed
+        + cells * (4 + widths**2)
+        + columns * order * (3 + 4 * entries)
+        + order**2 * (12 + 3 * (1 + entries) ** 2)
+    )

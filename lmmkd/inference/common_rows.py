@@ -1,0 +1,79 @@
+"""Putting models on the same rows, without which their likelihoods cannot be compared."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data import open_source
+from lmmkd.errors import ModelError
+from lmmkd.model.fitting import Rows, solve_formula
+from lmmkd.model.problem import Problem, state
+from lmmkd.model.result import Model
+
+
+def on_common_rows(models: Sequence[Model]) -> tuple[list[Model], list[Problem], list[str]]:
+    """The models, refitted if need be; their problems on one set of cells; and notes on that."""
+    problems = [model.solution.problem for model in models]
+    if len({str(problem.formula.response).casefold() for problem in problems}) > 1:
+        raise ModelError("Models with different responses cannot be compared by likelihood.")
+    if len({model.rows.needs.weights for model in models}) > 1:
+        raise ModelError("Models with different weights cannot be compared. Give all the same.")
+    if all(problem.cells is problems[0].cells for problem in problems):
+        return list(models), problems, []
+
+    rows = _joint_rows([model.rows for model in models])
+    cells, refitted = rows.tally(), []
+    for model, problem in zip(models, problems, strict=True):
+        if problem.n_obs == cells.count.sum():
+            refitted.append(model)
+            continue
+        keys = model.rows.needs.keys
+        solution = solve_formula(problem.formula, cells.pooled(keys), reml=model.solution.reml)
+        refitted.append(Model(solution, rows.needing(keys=keys, also_present=tuple(rows.needs.columns))))
+    notes = []
+    if refitted != list(models):
+        counts = ", ".join(f"{model.n_obs:,}" for model in models)
+        notes = [f"The models had different rows ({counts}), so they were refitted on the {refitted[0].n_obs:,} in common."]
+    return refitted, [state(problem.formula, cells) for problem in problems], notes
+
+
+def _joint_rows(each: list[Rows]) -> Rows:
+    keys = tuple(dict.fromkeys(key for rows in each for key in rows.needs.keys))
+    also = tuple(dict.fromkeys(name for rows in each for name in rows.needs.columns))
+    labels = tuple(dict.fromkeys(name for rows in each for name in rows.labels))
+    joint = replace(each[0], labels=labels).needing(keys=keys, also_present=also)
+    if all(rows.opened is joint.opened for rows in each):
+        return joint
+    frame = _aligned([_indexed_frame(rows) for rows in each])
+    return replace(joint, opened=replace(open_source(frame), credit=joint.opened.credit), index=frame.index)
+
+
+def _indexed_frame(rows: Rows) -> pd.DataFrame:
+    frame = rows.source.frame(rows.needs.columns)
+    return frame if rows.index is None else frame.set_axis(rows.index)
+
+
+def _aligned(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """The rows that all frames have, by their index, with the columns that any has."""
+    different = ModelError("These models were fitted to different data. Fit them to one table.")
+    joint = frames[0]
+    for frame in frames[1:]:
+        if not frame.index.equals(joint.index):
+            if not (frame.index.is_unique and joint.index.is_unique):
+                raise different
+            joint = joint[joint.index.isin(frame.index)]
+            frame = frame.loc[joint.index]
+        shared = frame.columns.intersection(joint.columns)
+        if not len(joint) or not all(_same(joint[name], frame[name]) for name in shared):
+            raise different
+        joint = joint.assign(**{name: frame[name].array for name in frame.columns.difference(shared)})
+    return joint
+
+
+def _same(a: pd.Series, b: pd.Series) -> bool:
+    if a.equals(b):
+        return True
+    known = (a.notna() & b.notna()).to_numpy()
+    return a.isna().equals(b.isna()) and np.array_equal(a.to_numpy()[known], b.to_numpy()[known])

@@ -1,0 +1,97 @@
+"""Choosing among models: information criteria for all, likelihood-ratio tests for nested pairs."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.errors import OptionError
+from lmmkd.inference.common_rows import on_common_rows
+from lmmkd.inference.nesting import is_nested
+from lmmkd.model.result import Model
+from lmmkd.model.tails import chi_square_p_value
+
+ALPHA = 0.05
+_MODEL_COLUMNS = ["formula", "n_obs", "n_params", "log_likelihood", "aic", "bic", "singular"]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    fits: tuple[Model, ...]  # by ML, on the common rows
+    models: pd.DataFrame  # formula, n_obs, n_params, log_likelihood, aic, bic, singular
+    tests: pd.DataFrame  # reduced, full, chi_square, df, p_value, p_boundary; nested pairs only
+    best_model: Model
+    reason: str
+    notes: tuple[str, ...]
+
+    @property
+    def best(self) -> str:
+        return self.best_model.formula
+
+    def as_dict(self) -> dict[str, Any]:
+        tables = {"models": self.models, "tests": self.tests}
+        return {"best": self.best, "reason": self.reason, "method": "ML", **tables, "notes": self.notes}
+
+    def __repr__(self) -> str:
+        tables = [table.to_string(index=False) for table in (self.models, self.tests) if len(table)]
+        return "\n\n".join([*tables, f"Best: {self.best}. {self.reason}", *self.notes])
+
+
+def compare(*models: Model) -> Comparison:
+    """Compare fits by maximum likelihood on the rows that they have in common."""
+    if len(models) < 2:
+        raise OptionError("A comparison needs at least two models.")
+    notes = []
+    if any(model.method == "REML" for model in models):
+        notes.append("Likelihoods are compared by ML, so the models were refitted.")
+    fits, problems, row_notes = on_common_rows([model.refit(reml=False) for model in models])
+    notes += row_notes
+
+    tests, unnested = {}, 0
+    for pair in combinations(range(len(fits)), 2):
+        small, large = sorted(pair, key=lambda index: fits[index].n_params)
+        if is_nested(problems[small], problems[large]):
+            tests[small, large] = _likelihood_ratio(fits[small], fits[large])
+        else:
+            unnested += 1
+    if unnested:
+        notes.append("Where neither model is a special case of the other there is no test: use AIC and BIC.")
+    notes += [f"Did not converge: {fit.formula}." for fit in fits if not fit.converged]
+
+    table = pd.DataFrame([[getattr(fit, name) for name in _MODEL_COLUMNS] for fit in fits], columns=_MODEL_COLUMNS)
+    best, reason = _choose(table, tests)
+    columns = ["reduced", "full", "chi_square", "df", "p_value", "p_boundary"]
+    return Comparison(tuple(fits), table, pd.DataFrame(tests.values(), columns=columns), fits[best], reason, tuple(notes))
+
+
+def _likelihood_ratio(reduced: Model, full: Model) -> dict[str, Any]:
+    """A variance cannot be negative, so with no effect half of its estimates are zero. `p_boundary`
+    allows for that with a mixture of chi-squares (Self and Liang, 1987)."""
+    statistic, df = max(reduced.deviance - full.deviance, 0), full.n_params - reduced.n_params
+    variances = min(max(len(full.solution.root) - len(reduced.solution.root), 0), df)
+    shares = np.array([comb(variances, k) for k in range(variances + 1)]) / 2**variances
+    mixture = shares @ chi_square_p_value(statistic * (statistic > 1e-6), df - np.arange(variances + 1))
+    return {
+        "reduced": reduced.formula,
+        "full": full.formula,
+        "chi_square": statistic,
+        "df": df,
+        "p_value": float(chi_square_p_value(statistic, df)),
+        "p_boundary": float(mixture) if variances else np.nan,
+    }
+
+
+def _choose(table: pd.DataFrame, tests: dict[tuple[int, int], dict[str, Any]]) -> tuple[int, str]:
+    """The paper's rule: AIC and BIC where they agree, and otherwise the test between their picks."""
+    by_aic, by_bic = int(table["aic"].argmin()), int(table["bic"].argmin())
+    if by_aic == by_bic:
+        return by_aic, "It has the lowest AIC and the lowest BIC."
+    if (by_bic, by_aic) not in tests:
+        return by_aic, "It has the lowest AIC. BIC prefers another model, but the two are not nested."
+    p_value = tests[by_bic, by_aic]["p_value"]
+    if p_value < ALPHA:
+        return by_aic, f"It has the lowest AIC, and fits better than BIC's simpler choice (p = {p_value:.2g})."
+    return by_bic, f"It has the lowest BIC, and AIC's larger choice is not clearly better (p = {p_value:.2g})."

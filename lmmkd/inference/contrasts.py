@@ -1,0 +1,130 @@
+"""The difference between two sets of levels, such as 45+ against under-35."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from lmmkd.data import AGE_BANDS
+from lmmkd.engine.linalg import Array
+from lmmkd.errors import OptionError, did_you_mean
+from lmmkd.model.hypotheses import find_factor, level_rows
+from lmmkd.model.result import Model
+from lmmkd.model.tails import t_quantile
+
+_OLDER, _YOUNGER = tuple(AGE_BANDS[4:]), tuple(AGE_BANDS[:3])
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The mean of the `first` levels' means, less that of the `second`."""
+
+    first: tuple[str, ...]
+    second: tuple[str, ...]
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        if (self.first, self.second) == (_OLDER, _YOUNGER):
+            return "45+", "under 35"
+        return ", ".join(self.first), ", ".join(self.second)
+
+    def __str__(self) -> str:
+        return " vs ".join(self.sides)
+
+    def weights(self, levels: Sequence[str], present: Array) -> Array:
+        """Over the levels that are `present` (..., levels); NaN if a side has none."""
+        first, second = (np.isin(levels, side) & present for side in (self.first, self.second))
+        with np.errstate(invalid="ignore"):
+            return first / first.sum(-1, keepdims=True) - second / second.sum(-1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class ContrastTest:
+    """NaN throughout where a side has no rows."""
+
+    label: str
+    estimate: float
+    std_error: float
+    df: float
+    p_value: float
+    lower: float
+    upper: float
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def parse_contrast(text: str, levels: Sequence[str]) -> Contrast:
+    """From "a,b vs c,d". Levels match in any letter case, and may themselves hold commas."""
+    sides = re.split(r"\s+vs\.?\s+", text.strip(), flags=re.IGNORECASE)
+    if len(sides) != 2:
+        raise OptionError(f'Write a contrast as "a,b vs c,d", not "{text}".')
+    first, second = (_levels_in(side, levels) for side in sides)
+    if shared := set(first) & set(second):
+        raise OptionError(f"'{shared.pop()}' is on both sides of the contrast.")
+    return Contrast(first, second)
+
+
+def default_contrast(levels: Sequence[str], counts: Array) -> Contrast:
+    """A contrast chosen without a look at the ratings, so that its test is a fair one.
+
+    For age bands it is the paper's. For levels with numbers in them it is the highest against the
+    lowest, and otherwise the two commonest.
+    """
+    if set(levels) <= set(AGE_BANDS) and set(levels) & set(_OLDER) and set(levels) & set(_YOUNGER):
+        return Contrast(_OLDER, _YOUNGER)
+    numbers = [re.search(r"\d+", level) for level in levels]
+    if all(numbers):
+        ranked = np.argsort([int(number[0]) for number in numbers if number], kind="stable")
+        return Contrast((levels[ranked[-1]],), (levels[ranked[0]],))
+    earlier, later = sorted(np.argsort(-counts, kind="stable")[:2])
+    return Contrast((levels[later],), (levels[earlier],))
+
+
+def contrast_for(model: Model, factor: str | None, given: str | Contrast | None) -> Contrast:
+    problem = model.solution.problem
+    _, found = find_factor(problem, factor)
+    if isinstance(given, Contrast):
+        return given
+    if given is not None:
+        return parse_contrast(given, found.suffixes)
+    return default_contrast(found.suffixes, np.bincount(found.codes(problem.cells.columns), problem.cells.count))
+
+
+def contrast_row(model: Model, factor: str | None, contrast: Contrast) -> Array:
+    """The contrast as a combination of the model's fixed effects."""
+    _, found = find_factor(model.solution.problem, factor)
+    weights = contrast.weights(found.suffixes, np.ones(found.width, bool))
+    return weights @ level_rows(model.solution.problem, found)
+
+
+def contrast_test(
+    model: Model, factor: str | None = None, contrast: str | Contrast | None = None, *, level: float = 0.95
+) -> ContrastTest:
+    """A t test and interval, with Satterthwaite's degrees of freedom."""
+    chosen = contrast_for(model, factor, contrast)
+    test = model.estimates(contrast_row(model, factor, chosen)[None]).iloc[0]
+    reach = t_quantile(level, test["df"]) * test["std_error"]
+    numbers = (*test[["estimate", "std_error", "df", "p_value"]], test["estimate"] - reach, test["estimate"] + reach)
+    return ContrastTest(str(chosen), *map(float, numbers))
+
+
+def _levels_in(side: str, levels: Sequence[str]) -> tuple[str, ...]:
+    def folded(text: str) -> str:
+        return "".join(text.split()).casefold()
+
+    known = {folded(level): level for level in levels}
+    found, pieces = [], side.split(",")
+    while pieces:
+        for end in range(len(pieces), 0, -1):
+            text = ",".join(pieces[:end]).strip()
+            if level := (text if text in levels else known.get(folded(text))):
+                found.append(level)
+                pieces = pieces[end:]
+                break
+        else:
+            name = pieces[0].strip()
+            raise OptionError(f"There is no level '{name}' to contrast. {did_you_mean(name, levels, most=30)}")
+    return tuple(dict.fromkeys(found))

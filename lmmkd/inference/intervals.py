@@ -1,0 +1,120 @@
+"""Confidence intervals of three kinds, in one table."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.engine.linalg import Array
+from lmmkd.errors import LimitError, ModelError, OptionError, check_choice, check_share
+from lmmkd.inference.bootstrap import parametric_draws
+from lmmkd.inference.contrasts import Contrast, contrast_for, contrast_row
+from lmmkd.inference.parameters import Parameters
+from lmmkd.inference.profile import Profile
+from lmmkd.inference.resampling import case_draws, unit_of
+from lmmkd.model.result import Model
+from lmmkd.model.tails import normal_quantile
+from lmmkd.progress import Progress, silent
+
+Method = Literal["profile", "wald", "bootstrap", "all"]
+Resample = Literal["parametric", "users"]
+Interval = Literal["percentile", "basic"]
+
+MIN_DRAWS, MAX_DRAWS = 10, 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    table: pd.DataFrame  # method, parameter, kind, estimate, lower, upper, boundary
+    notes: tuple[str, ...]
+    failed_draws: int = 0
+    curves: pd.DataFrame | None = None  # parameter, value, zeta
+
+
+def intervals(
+    model: Model,
+    *,
+    method: Method = "all",
+    level: float = 0.95,
+    draws: int = 1000,
+    seed: int = 0,
+    resample: Resample = "parametric",
+    interval: Interval = "percentile",
+    factor: str | None = None,
+    contrast: str | Contrast | None = None,
+    curves: bool = False,
+    progress: Progress = silent,
+) -> Intervals:
+    for option, value, choices in (("method", method, Method), ("resample", resample, Resample), ("interval", interval, Interval)):
+        check_choice(option, value, get_args(choices))
+    check_share("level", level)
+    if draws < MIN_DRAWS or seed < 0:
+        raise OptionError(f"A bootstrap needs at least {MIN_DRAWS} draws, and a seed of 0 or more.")
+    if draws > MAX_DRAWS:
+        raise LimitError(f"{draws:,} draws are past the limit of {MAX_DRAWS:,}.")
+    parameters = Parameters.of(model.solution.problem, _contrast_rows(model, factor, contrast))
+    tables, notes, failed, profile_curves = [], [], 0, None
+
+    if method in ("profile", "all"):
+        profile = Profile(model, parameters)
+        limits, at_bound = profile.limits(level, progress)
+        tables.append(_table("profile", parameters, profile.estimates, limits, at_bound))
+        profile_curves = profile.curves(limits) if curves else None
+        if model.method == "REML":
+            notes.append("Profile intervals are on the ML likelihood, so the model was refitted.")
+        if profile.improved:
+            notes.append(f"Profiling found a better optimum (ML deviance {profile.model.deviance:.3f}), and refitted from it.")
+            model = profile.model.refit(reml=model.solution.reml)
+    estimates = parameters.at(model.solution)[0]
+
+    if method in ("wald", "all"):
+        errors = model.estimates(parameters.rows, estimable=True)["std_error"].to_numpy()
+        limits = estimates[: len(errors)] + normal_quantile(level) * np.outer([-1, 1], errors)
+        tables.append(_table("wald", parameters, estimates, limits, np.zeros_like(limits, bool)))
+
+    if method in ("bootstrap", "all"):
+        if resample == "users":
+            drawn = case_draws(model, parameters, draws, seed, progress)
+        else:
+            drawn = parametric_draws(model.solution, parameters, draws, seed, progress)
+        limits = _bootstrap_limits(drawn, estimates, level, interval).clip(*parameters.bounds)
+        tables.append(_table("bootstrap", parameters, estimates, limits, limits == parameters.bounds))
+        failed = int(np.isnan(drawn[:, -1]).sum())
+        how = "parametric draws" if resample == "parametric" else f"resamples of {unit_of(model)}"
+        notes.append(f"Bootstrap: {draws:,} {how}, {interval} interval, seed {seed}; {failed:,} refits failed.")
+    return Intervals(pd.concat(tables, ignore_index=True), tuple(notes), failed, profile_curves)
+
+
+def _contrast_rows(model: Model, factor: str | None, contrast: str | Contrast | None) -> dict[str, Array]:
+    if contrast is None:
+        return {}
+    chosen = contrast_for(model, factor, contrast)
+    row = contrast_row(model, factor, chosen)
+    if not model.solution.problem.estimable(row[None])[0]:
+        raise ModelError(f"These rows cannot estimate the contrast {chosen}.")
+    return {str(chosen): row}
+
+
+def _bootstrap_limits(drawn: Array, estimates: Array, level: float, interval: Interval) -> Array:
+    """Singular refits count like any other. Only what a draw could not estimate is left out."""
+    if np.isnan(drawn[:, -1]).all():
+        raise ModelError("Every bootstrap refit failed. Simplify the model, or use --method profile.")
+    limits = np.full((2, len(estimates)), np.nan)
+    some = ~np.isnan(drawn).all(axis=0)
+    limits[:, some] = np.nanquantile(drawn[:, some], [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return limits if interval == "percentile" else 2 * estimates - limits[::-1]
+
+
+def _table(method: str, parameters: Parameters, estimates: Array, limits: Array, at_bound: Array) -> pd.DataFrame:
+    count = limits.shape[1]
+    columns = {
+        "method": method,
+        "parameter": parameters.names[:count],
+        "kind": parameters.kinds[:count],
+        "estimate": estimates[:count],
+        "lower": limits[0],
+        "upper": limits[1],
+        "boundary": np.array(["", "lower", "upper", "both"])[at_bound[0] + 2 * at_bound[1]],
+    }
+    return pd.DataFrame(columns)

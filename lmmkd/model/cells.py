@@ -1,0 +1,187 @@
+"""Rows with the same predictors, summed into cells.
+
+A million ratings make 294 cells of the paper's model. Cells add over chunks of rows, which is all
+that streaming and a cluster need, and every later step reads only them.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data import Source
+from lmmkd.engine.linalg import Array
+from lmmkd.errors import DataError
+from lmmkd.model.columns import Column, Labels, alike_rows, column_of, concatenated
+from lmmkd.progress import Progress, silent
+
+# Like the built-in `map`: results in order. A cluster offers one that runs on its workers.
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The columns that a model reads. A row that lacks any of them is left out."""
+
+    keys: tuple[str, ...]  # rows that agree in these share a cell
+    response: str | None  # summed; None if it is among the keys
+    weights: str | None = None
+    also_present: tuple[str, ...] = ()  # for a model that must stand on another's rows
+
+    @property
+    def columns(self) -> list[str]:
+        names = (self.response, *self.keys, self.weights, *self.also_present)
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    columns: dict[str, Column]
+    mean: Array  # (cells,) of the response, weighted
+    spread: Array  # (cells,) weighted sum of squares about that mean
+    weight: Array  # (cells,) summed
+    count: Array  # (cells,) rows
+    log_weight: float = 0.0  # summed over all rows
+    left_out: int = 0  # rows
+    reasons: Counter[str] = field(default_factory=Counter)  # rows left out, for each reason
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def taking(self, cells: Array) -> "Cells":
+        """Some of the cells. `log_weight` is not cut to match, so likelihoods keep an offset."""
+        columns = {name: column[cells] for name, column in self.columns.items()}
+        count = self.count[cells]
+        weight = count if self.weight is self.count else self.weight[cells]
+        return Cells(columns, self.mean[cells], self.spread[cells], weight, count)
+
+    def pooled(self, keys: Iterable[str]) -> "Cells":
+        """With only these columns, and the cells that agree in them made one."""
+        columns = {name: self.columns[name] for name in keys}
+        alike = alike_rows(list(columns.values()), len(self)) if len(self) else None
+        if alike is None:
+            return replace(self, columns=columns)
+        cell, example = alike
+        plain = self.weight is self.count and not self.count.strides[0]  # rows of weight one
+
+        def total(values: Array) -> Array:
+            return np.bincount(cell, values if plain else values * self.weight)
+
+        count = np.bincount(cell, None if plain else self.count).astype(float)
+        weight = count if self.weight is self.count else np.bincount(cell, self.weight)
+        deviation = self.mean - self.mean[0]  # an offset such as 1e9 would swamp the sums
+        shift = total(deviation) / weight
+        deviation -= shift[cell]
+        spread = total(np.square(deviation, out=deviation))
+        if not plain:
+            spread += np.bincount(cell, self.spread)
+        columns = {name: column[example] for name, column in columns.items()}
+        return replace(
+            self, columns=columns, mean=shift + self.mean[0], spread=spread, weight=weight, count=count
+        )
+
+
+def tally(source: Source, needs: Needs, mapper: Mapper = map, progress: Progress = silent) -> Cells:
+    """Read the source a chunk at a time. Memory follows the cells, not the rows."""
+    partitions = source.partitions(needs.columns)
+    parts: list[Cells] = []
+    merge_at = 0
+    for done, part in enumerate(mapper(partial(_tally_partition, needs), partitions), start=1):
+        parts.append(part)
+        if len(partitions) > 1:
+            progress("Reading", done, len(partitions))
+        if sum(map(len, parts)) >= merge_at:
+            parts = [_merged(parts)]
+            merge_at = 4 * len(parts[0])  # so that all merging costs about as much as the last
+    cells = _merged(parts)
+    if not len(cells):
+        if not cells.left_out:
+            raise source.no_rows()
+        raise DataError(f"No row is left to fit. {left_out_note(cells)}")
+    return cells
+
+
+def complete_rows(frame: pd.DataFrame, needs: Needs) -> tuple[Cells, Array | None]:
+    """A cell for each usable row, and those rows' positions unless they are all of them."""
+    columns, unusable = {}, {}
+    for name in needs.columns:
+        columns[name], missing = column_of(frame[name])
+        if missing is not None:
+            unusable[f"lack {name}"] = missing
+    count = weight = np.broadcast_to(1.0, len(frame))
+    if needs.weights is not None:
+        weight = numbers(columns[needs.weights], f"The weights column '{needs.weights}'")
+        if (weight < 0).any() or np.isinf(weight).any():
+            raise DataError(f"Weights must be finite and not negative; '{needs.weights}' is not.")
+        if (zero := (weight == 0) & ~unusable.get(f"lack {needs.weights}", np.False_)).any():
+            unusable["have weight 0"] = zero
+    response = np.broadcast_to(0.0, len(frame))
+    if needs.response is not None:
+        response = numbers(columns[needs.response], f"The response '{needs.response}'")
+
+    kept, keys = None, {name: columns[name] for name in needs.keys}
+    if unusable:
+        kept = np.flatnonzero(~np.logical_or.reduce(list(unusable.values())))
+        keys = {name: column[kept] for name, column in keys.items()}
+        response, count = response[kept], count[: len(kept)]
+        weight = count if needs.weights is None else weight[kept]
+    if np.isinf(response).any():
+        raise DataError(f"The response '{needs.response}' has an infinite value. Mend or remove it.")
+    cells = Cells(
+        keys,
+        response,
+        np.broadcast_to(0.0, len(count)),
+        weight,
+        count,
+        log_weight=0.0 if needs.weights is None else float(np.log(weight).sum()),
+        left_out=len(frame) - len(count),
+        reasons=Counter({reason: int(rows.sum()) for reason, rows in unusable.items()}),
+    )
+    return cells, kept
+
+
+def numbers(column: Column, what: str) -> Array:
+    if not isinstance(column, Labels):
+        return column.astype(float, copy=False)
+    if all(isinstance(level, bool | np.bool_) for level in column.levels):
+        return np.append(column.levels.astype(float), np.nan)[column.codes]
+    raise DataError(f"{what} must hold numbers, but it holds labels such as '{column.levels[0]}'.")
+
+
+def left_out_note(cells: Cells) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in cells.reasons.items())
+    return f"{cells.left_out:,} of {cells.left_out + int(cells.count.sum()):,} rows are left out: {reasons}."
+
+
+def _tally_partition(needs: Needs, read: Callable[[], pd.DataFrame]) -> Cells:
+    return complete_rows(read(), needs)[0].pooled(needs.keys)
+
+
+def _merged(parts: list[Cells]) -> Cells:
+    if len(parts) == 1:
+        return parts[0]
+    count = _stacked([part.count for part in parts])
+    unweighted = all(part.weight is part.count for part in parts)
+    filled = [part for part in parts if len(part)] or parts
+    cells = Cells(
+        {name: concatenated([part.columns[name] for part in filled]) for name in parts[0].columns},
+        np.concatenate([part.mean for part in parts]),
+        _stacked([part.spread for part in parts]),
+        count if unweighted else np.concatenate([part.weight for part in parts]),
+        count,
+        sum(part.log_weight for part in parts),
+        sum(part.left_out for part in parts),
+        sum((part.reasons for part in parts), Counter()),
+    )
+    return cells.pooled(cells.columns)
+
+
+def _stacked(parts: list[Array]) -> Array:
+    """`concatenate`, except that a constant broadcast over every part stays one, taking no memory."""
+    if all(len(part) and not part.strides[0] for part in parts):
+        return np.broadcast_to(parts[0][0], sum(map(len, parts)))
+    return np.concatenate(parts)

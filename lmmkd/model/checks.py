@@ -1,0 +1,95 @@
+"""Named checks that refuse a model, with the cause, before time or memory is spent on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lmmkd.engine import plan
+from lmmkd.engine.crossproducts import Design
+from lmmkd.engine.linalg import Array
+from lmmkd.errors import FormulaError, LimitError, ModelError, did_you_mean
+from lmmkd.formula import Formula
+from lmmkd.model.coding import Coding
+from lmmkd.model.grouping import Grouping
+
+MAX_FIXED_COLUMNS = 2500
+
+
+def formula_suits(formula: Formula, columns: Sequence[str]) -> None:
+    folded = {" ".join(column.split()).casefold() for column in columns}
+    for name in (*formula.response_names, *formula.predictor_names):
+        if " ".join(name.name.split()).casefold() not in folded:
+            reason = f"There is no column '{name.name}'. {did_you_mean(name.name, columns)}"
+            raise FormulaError(reason, formula.text, name.position)
+    if not formula.response_names:
+        raise FormulaError("The response needs a column", formula.text, 0)
+    if not formula.random:
+        reason = "A mixed model needs a random term, such as + (1 | group)"
+        raise FormulaError(reason, formula.text, len(formula.text))
+
+
+def enough_rows(n_obs: int, needed: int) -> None:
+    if n_obs < needed:
+        raise ModelError(
+            f"Too few rows: this model needs at least {needed:,}, and there "
+            f"{'is only 1' if n_obs == 1 else f'are only {n_obs:,}'}. Widen the selection."
+        )
+
+
+def affordable(fixed: Coding, n_patterns: int, groupings: Sequence[Grouping], cells: int) -> None:
+    shapes = tuple(grouping.columns.shape for grouping in groupings)
+    needed = plan.working_bytes(shapes, cells, n_patterns, fixed.width)
+    advice = "Select fewer rows, or use fewer terms."
+    if fixed.width > 100:
+        widest, span = max(fixed.spans.items(), key=lambda item: item[1].stop - item[1].start)
+        name = ":".join(map(str, widest))
+        advice = (
+            f"{name} alone makes {span.stop - span.start:,} columns. "
+            f"If its levels are ids, make it random: (1 | {name})."
+        )
+    if fixed.width > MAX_FIXED_COLUMNS:
+        raise LimitError(
+            f"The fixed effects make {fixed.width:,} columns, which would need about "
+            f"{needed / 2**30:,.1f} GB; the limit is {MAX_FIXED_COLUMNS:,} columns. {advice}"
+        )
+    plan.check_memory(needed, "This model", advice)
+
+
+def groups_can_vary(groupings: Sequence[Grouping], n_obs: int) -> None:
+    for grouping in groupings:
+        shape = grouping.columns.shape
+        if shape.levels < 2:
+            raise ModelError(
+                f"{grouping.name} has only one level in these rows, so it has no variance. "
+                f"Leave out {grouping.terms[0]}, or widen the selection."
+            )
+        if shape.levels * max(shape.blocks) >= n_obs:
+            rows = "one row" if shape.levels == n_obs else f"too few rows for {shape.width} effects"
+            raise ModelError(
+                f"{grouping.name} has {rows} in each of its {shape.levels:,} groups, so its variance "
+                f"cannot be told from the residual. Leave out or simplify {grouping.terms[0]}."
+            )
+
+
+def response_varies(name: str, mean: Array, design: Design, groupings: Sequence[Grouping]) -> None:
+    """With nothing left for the residual, the likelihood has no maximum."""
+    rounding = 1e-14 * max(abs(mean.min()), abs(mean.max()))
+    if design.spread.sum() > design.count.sum() * rounding**2:
+        return
+    if np.ptp(mean) <= rounding:
+        raise ModelError(f"The response {name} is constant ({mean[0]:g}), so there is nothing to explain.")
+    if np.ptp(design.response) <= 100 * rounding:
+        raise ModelError(f"The fixed effects explain {name} exactly, so no variance is left to estimate.")
+    for grouping in groupings:
+        # Nearly always a few rows show variation, and the others need no look.
+        if all(_constant_within(grouping, mean[:rows], rounding) for rows in (4096, len(mean))):
+            raise ModelError(
+                f"The response {name} is constant within each level of {grouping.name}, so the residual "
+                f"variance would be zero. Keep one row for each {grouping.name}, and leave out that term."
+            )
+
+
+def _constant_within(grouping: Grouping, values: Array, rounding: float) -> bool:
+    codes, example = grouping.columns.codes[: len(values)], np.empty(grouping.columns.shape.levels)
+    example[codes] = values
+    return bool(np.abs(example[codes] - values).max() <= rounding)

@@ -1,0 +1,47 @@
+"""The variance components by name, in the user's units."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from lmmkd.engine.layout import Layout
+from lmmkd.engine.linalg import Array
+from lmmkd.engine.pins import Quantity
+from lmmkd.model.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    group: str
+    effects: tuple[str, ...]  # one for a standard deviation, two for a correlation
+    levels: int
+    quantity: Quantity
+    unit: float = 1.0  # the user's value of one of the engine's
+
+    @property
+    def name(self) -> str:
+        """As lme4's `confint(oldNames = FALSE)` has it."""
+        if self.quantity.kind == "sigma":
+            return "sigma"
+        prefix = "sd" if self.quantity.kind == "sd" else "cor"
+        return f"{prefix}_{'.'.join(reversed(self.effects))}|{self.group}"
+
+    def value(self, layout: Layout, root: Array, variance: Array) -> Array:
+        return self.unit * self.quantity.value(layout, root, variance)
+
+
+def components(problem: Problem) -> list[Component]:
+    """Each grouping's standard deviations and correlations, then the residual's."""
+    found, block = [], 0
+    for grouping in problem.groupings:
+        shape, names = grouping.columns.shape, grouping.effects
+        for end, size in zip(np.cumsum(shape.blocks), shape.blocks, strict=True):
+            own = range(end - size, end)
+            for chosen in (*combinations(own, 1), *combinations(own, 2)):
+                effects = grouping.transform[list(chosen), own.start : own.stop]
+                quantity = Quantity("sd" if len(chosen) == 1 else "correlation", block, effects)
+                found.append(Component(grouping.name, tuple(names[i] for i in chosen), shape.levels, quantity))
+            block += 1
+    residual = Component("Residual", (), problem.n_obs, Quantity("sigma"), problem.mean_weight**0.5)
+    return [*found, residual]

@@ -1,0 +1,131 @@
+"""The stages of a fit: parse, tally, state, reduce, minimise."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data import Source, open_source
+from lmmkd.engine.layout import layout_of
+from lmmkd.engine.linalg import Array
+from lmmkd.engine.objective import Point
+from lmmkd.engine.plan import Solver
+from lmmkd.engine.system import System
+from lmmkd.errors import ModelError, check_choice
+from lmmkd.formula import Call, Formula, Name, parse
+from lmmkd.model import checks
+from lmmkd.model.cells import Cells, Mapper, Needs, tally
+from lmmkd.model.columns import as_labels
+from lmmkd.model.problem import Problem, needs_of, state
+from lmmkd.progress import Progress, silent
+
+VANISHED = 1e-6  # a variance is zero if its groups' rows share less than this of the residual's
+UNBOUNDED = 1e11
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows that a model stands on, and how to read them again."""
+
+    opened: Source
+    needs: Needs
+    labels: tuple[str, ...] = ()  # columns in which a word among numbers is one more label
+    index: pd.Index | None = None  # the caller's own, if the data came as a DataFrame
+    mapper: Mapper = map
+
+    @cached_property
+    def source(self) -> Source:
+        return self.opened.with_labels(self.labels)
+
+    def tally(self, progress: Progress = silent) -> Cells:
+        cells = tally(self.source, self.needs, self.mapper, progress)
+        if not self.source.credit:
+            return cells
+        # MovieLens numbers its users and movies, but the numbers are only names.
+        ids = {self.source.roles.user, self.source.roles.item} & set(cells.columns)
+        return replace(cells, columns=cells.columns | {i: as_labels(cells.columns[i]) for i in ids})
+
+    def needing(self, **changes: Any) -> "Rows":
+        return replace(self, needs=replace(self.needs, **changes))
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A problem at its optimum, in the engine's terms."""
+
+    problem: Problem
+    system: System
+    point: Point  # a batch of one
+    reml: bool
+
+    @property
+    def root(self) -> Array:
+        return self.point.root[0]
+
+    @property
+    def coefficients(self) -> Array:
+        """β in the problem's basis."""
+        return self.point.fixed[0] + self.problem.least_squares
+
+    def again(self, *, reml: bool, start: Array | None = None) -> "Solution":
+        return solve(self.problem, self.system, reml, self.root if start is None else start)
+
+    def without(self, groups: Iterable[str]) -> "Solution":
+        """Lacking some groupings. If those are small, the large ones are not solved for again."""
+        dropped, groupings = set(groups), self.problem.groupings
+        kept = [index for index, grouping in enumerate(groupings) if grouping.name not in dropped]
+        problem, n_large = self.problem.keeping(kept), len(self.system.layout.large)
+        if kept[:n_large] != list(range(n_large)):
+            return solve(problem, System.of(problem.design), self.reml)
+        effects = np.r_[tuple(self.system.layout.groupings[index].effects for index in kept)]
+        return solve(problem, self.system.keeping(kept), self.reml, self.root[np.ix_(effects, effects)])
+
+
+def rows_for(formula: Formula, data: Any, weights: str | None, mapper: Mapper = map) -> Rows:
+    source = open_source(data)
+    checks.formula_suits(formula, source.columns)
+    labels = [part for term in formula.random for part in term.group]
+    for terms in (formula.fixed, *(term.effects for term in formula.random)):
+        calls = [v for v in terms.variables if isinstance(v, Call) and v.function == "factor"]
+        labels += [call.argument for call in calls if isinstance(call.argument, Name)]
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    return Rows(source, needs_of(formula, weights), tuple(name.name for name in labels), index, mapper)
+
+
+def solve_formula(
+    formula: Formula, cells: Cells, *, reml: bool, solver: Solver = "auto", progress: Progress = silent
+) -> Solution:
+    check_choice("solver", solver, get_args(Solver))
+    problem = state(formula, cells)
+    progress("Fitting", 0, 2)
+    system = System.of(problem.design, solver)
+    progress("Fitting", 1, 2)
+    solution = solve(problem, system, reml)
+    progress("Fitting", 2, 2)
+    return solution
+
+
+def solve(problem: Problem, system: System, reml: bool, start: Array | None = None) -> Solution:
+    system, point = system.fit(reml, start)
+    shared = np.square(point.root[0]).sum(axis=1) * problem.n_obs / system.layout.levels
+    if not np.isfinite(point.deviance[0]) or shared.max() > UNBOUNDED:
+        raise ModelError(
+            f"The model explains {problem.formula.response} exactly, so the residual variance would "
+            "be zero. Look for repeated rows, or a predictor that gives the response away."
+        )
+    return Solution(problem, system, settled(problem, point), reml)
+
+
+def settled(problem: Problem, point: Point) -> Point:
+    """With variances that the search has all but removed set to exactly zero."""
+    layout = layout_of(problem.design.shapes, 0)
+    values, vectors = layout.spectrum(point.root @ point.root.mT)
+    values[values * problem.n_obs < VANISHED * layout.levels] = 0
+    return replace(point, root=vectors * np.sqrt(values)[:, None])
+
+
+def as_formula(formula: str | Formula) -> Formula:
+    return formula if isinstance(formula, Formula) else parse(formula)

@@ -1,0 +1,111 @@
+"""The random terms that share a grouping: its levels, and the effects that vary among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data.cells import label
+from lmmkd.engine.conditioning import orthonormal_basis
+from lmmkd.engine.crossproducts import RandomColumns
+from lmmkd.engine.layout import Shape
+from lmmkd.engine.linalg import Array
+from lmmkd.errors import ModelError
+from lmmkd.formula import RandomTerm
+from lmmkd.model.cells import Cells
+from lmmkd.model.coding import Coding
+from lmmkd.model.columns import alike_rows, as_labels
+from lmmkd.model.variables import Columns, positions_among
+
+MAX_EFFECTS = 24  # a grouping's; 24 correlated effects have 300 covariances
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    terms: tuple[RandomTerm, ...]
+    codings: tuple[Coding, ...]
+    # For each grouping column: its levels, and which of them each of the grouping's levels has.
+    parts: dict[str, tuple[Array, Array]]
+    transform: Array  # (width, width): the user's columns times this are the engine's
+    columns: RandomColumns
+
+    @property
+    def name(self) -> str:
+        return self.terms[0].group_name
+
+    @property
+    def effects(self) -> list[str]:
+        return [name for coding in self.codings for name in coding.names]
+
+    @property
+    def level_names(self) -> Array:
+        """The levels as the data spell them; for a nested grouping, joined with colons."""
+        if len(self.parts) == 1:
+            return next(iter(self.parts.values()))[0]
+        spelt = [np.array([label(v) for v in levels], object)[of] for levels, of in self.parts.values()]
+        return np.array([":".join(names) for names in zip(*spelt, strict=True)], object)
+
+    def values(self, columns: Columns, rows: int) -> Array:
+        """The engine's columns for other rows: (rows, width)."""
+        return np.hstack([coding.matrix(columns, rows) for coding in self.codings]) @ self.transform
+
+    def codes(self, columns: Columns) -> Array:
+        """Each row's level, or -1 where the fitted data do not have it."""
+        positions = []
+        for name, (levels, _) in self.parts.items():
+            given = as_labels(columns[name])
+            positions.append(positions_among(given.levels, levels)[given.codes])
+        if len(positions) == 1:
+            return positions[0]
+        known = pd.MultiIndex.from_arrays([of for _, of in self.parts.values()])
+        return known.get_indexer(pd.MultiIndex.from_arrays(positions))
+
+
+def learn_groupings(random: Sequence[RandomTerm], cells: Cells, weight: Array) -> list[Grouping]:
+    """One for each distinct set of grouping columns, largest first."""
+    by_group: dict[frozenset[str], list[RandomTerm]] = {}
+    for term in random:
+        by_group.setdefault(frozenset(part.name for part in term.group), []).append(term)
+    groupings = [_learn(tuple(terms), cells, weight) for terms in by_group.values()]
+    return sorted(groupings, key=lambda grouping: -grouping.columns.shape.size)
+
+
+def _learn(terms: tuple[RandomTerm, ...], cells: Cells, weight: Array) -> Grouping:
+    labels = {part.name: as_labels(cells.columns[part.name]) for part in terms[0].group}
+    if len(labels) == 1:
+        (only,) = labels.values()
+        codes, of_level = only.codes, [np.arange(len(only.levels))]
+    else:
+        alike = alike_rows(list(labels.values()), len(cells), always=True)
+        assert alike is not None
+        codes, of_level = alike[0], [column.codes[alike[1]] for column in labels.values()]
+    parts = {name: (labels[name].levels, of) for name, of in zip(labels, of_level, strict=True)}
+
+    codings = tuple(Coding(term.effects, cells.columns, cells.count) for term in terms)
+    blocks = tuple(
+        size
+        for term, coding in zip(terms, codings, strict=True)
+        for size in ([coding.width] if term.correlated else [1] * coding.width)
+    )
+    if sum(blocks) > MAX_EFFECTS:
+        raise ModelError(
+            f"{sum(blocks):,} effects vary by {terms[0].group_name}; the limit is {MAX_EFFECTS}. "
+            "To let a factor f vary by g, write (1 | g) + (1 | g:f)."
+        )
+    values, transform = None, np.eye(sum(blocks))
+    if len(terms) > 1 or terms[0].effects.terms:
+        values = np.hstack([coding.matrix(cells.columns, len(cells)) for coding in codings])
+        names = [name for coding in codings for name in coding.names]
+        for end, size in zip(np.cumsum(blocks), blocks, strict=True):
+            block = slice(end - size, end)
+            basis = orthonormal_basis(values[:, block], weight)
+            if not basis.kept.all():
+                raise ModelError(
+                    f"'{names[block][basis.kept.argmin()]}' cannot vary by {terms[0].group_name}: in "
+                    "these rows it is zero, or repeats the term's other effects. Leave it out."
+                )
+            transform[block, block] = basis.transform
+        values = values @ transform
+    columns = RandomColumns(Shape(len(of_level[0]), blocks), codes.astype(np.int32, copy=False), values)
+    return Grouping(terms, codings, parts, transform, columns)

@@ -1,0 +1,113 @@
+"""Predictions for any rows, with intervals in closed form."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from lmmkd.data import find_column, open_source
+from lmmkd.engine.crossproducts import RandomColumns
+from lmmkd.engine.effects import Effects
+from lmmkd.engine.linalg import Array
+from lmmkd.errors import DataError
+from lmmkd.formula import Name
+from lmmkd.model.cells import Needs, complete_rows
+from lmmkd.model.columns import Labels, alike_rows, column_of
+from lmmkd.model.fitting import Rows, Solution
+from lmmkd.model.grouping import Grouping
+from lmmkd.model.tails import normal_quantile
+from lmmkd.model.variables import Columns
+
+
+def fitted_rows(solution: Solution, effects: Effects, rows: Rows) -> pd.DataFrame:
+    """`observed`, `fitted`, `residual` and `weight` for the rows that the model used."""
+    problem = solution.problem
+    cells, kept = complete_rows(rows.source.frame(rows.needs.columns), rows.needs)
+    observed = cells.mean
+    if not isinstance(problem.formula.response, Name):
+        observed = problem.response(problem.formula.response, cells.columns)
+    x, pattern = _fixed_patterns(solution, cells.columns, len(cells))
+    fitted = (problem.in_basis(x) @ solution.coefficients)[pattern]
+    for grouping, means in zip(problem.groupings, effects.means, strict=True):
+        own = means[grouping.codes(cells.columns)]
+        plain = grouping.columns.values is None
+        fitted += own[:, 0] if plain else (own * grouping.values(cells.columns, len(cells))).sum(axis=1)
+    index = pd.RangeIndex(len(cells) + cells.left_out) if rows.index is None else rows.index
+    columns = {"observed": observed, "fitted": fitted, "residual": observed - fitted, "weight": cells.weight}
+    return pd.DataFrame(columns, index if kept is None else index[kept], copy=False)
+
+
+def predict(solution: Solution, effects: Effects, rows: Rows, new: Any, level: float) -> pd.DataFrame:
+    problem, z_score = solution.problem, normal_quantile(level)
+    frame, needs = _new_rows(solution, rows, new)
+    cells, kept = complete_rows(frame, needs)
+    if not len(cells):
+        raise DataError(f"No new row has all of {', '.join(needs.columns)}.")
+    kept = np.arange(len(frame)) if kept is None else kept
+
+    x, pattern = _fixed_patterns(solution, cells.columns, len(cells))
+    estimable, x = problem.estimable(x)[pattern], problem.in_basis(x)[pattern]
+    mean, variance = x @ solution.coefficients, np.zeros(len(x))
+    z, new_groups = [], np.full(len(x), "", object)
+    for placed, grouping, means in zip(effects.layout.groupings, problem.groupings, effects.means, strict=True):
+        codes = _group_codes(frame, kept, grouping)
+        values, unseen = grouping.values(cells.columns, len(x)), codes < 0
+        variance += unseen * np.square(values @ placed.own(solution.root)).sum(axis=1)
+        values[unseen], codes[unseen] = 0, 0
+        mean += (values * means[codes]).sum(axis=1)
+        z.append(RandomColumns(grouping.columns.shape, codes, values).matrix())
+        new_groups[unseen] += np.where(new_groups[unseen] == "", "", ", ").astype(object) + grouping.name
+    variance += effects.prediction_variances(x, sparse.hstack(z, format="csr"))
+
+    mean[~estimable] = variance[~estimable] = np.nan
+    error = np.sqrt(solution.point.variance[0] * variance)
+    spread = np.sqrt(error**2 + solution.point.variance[0] * problem.mean_weight / cells.weight)
+    result = pd.DataFrame(
+        {
+            "prediction": mean,
+            "std_error": error,
+            "confidence_lower": mean - z_score * error,
+            "confidence_upper": mean + z_score * error,
+            "prediction_lower": mean - z_score * spread,
+            "prediction_upper": mean + z_score * spread,
+            "new_groups": new_groups,
+        },
+        kept,
+    ).reindex(frame.index)
+    return result.set_axis(new.index) if isinstance(new, pd.DataFrame) else result
+
+
+def _new_rows(solution: Solution, rows: Rows, new: Any) -> tuple[pd.DataFrame, Needs]:
+    """The new table's columns under the formula's names. Grouping columns may be absent."""
+    formula, fitted = solution.problem.formula, solution.problem.cells.columns
+    if isinstance(new, dict | pd.Series):
+        new = pd.DataFrame([dict(new)] if np.ndim(next(iter(dict(new).values()), 0)) == 0 else new)
+    source = open_source(new)
+    used = [name.name for terms in (formula.fixed, *(t.effects for t in formula.random)) for name in terms.names]
+    optional = [part.name for term in formula.random for part in term.group]
+    optional += [rows.needs.weights] if rows.needs.weights else []
+    folded = {column.casefold() for column in source.columns}
+    names = list(dict.fromkeys([*used, *(name for name in optional if name.casefold() in folded)]))
+    as_labels = [name for name in names if name not in used or isinstance(fitted[name], Labels)]
+    weights = rows.needs.weights if rows.needs.weights in names else None
+    source = source.with_labels(find_column(source.columns, name) for name in as_labels if name != weights)
+    return source.frame(names), Needs(tuple(dict.fromkeys(used)), None, weights)
+
+
+def _fixed_patterns(solution: Solution, columns: Columns, n_rows: int) -> tuple[Array, Array]:
+    """The distinct rows of X in the user's columns, and each row's place among them."""
+    used = {name.name: columns[name.name] for name in solution.problem.formula.fixed.names}
+    pattern, example = alike_rows(list(used.values()), n_rows) or (np.arange(n_rows),) * 2
+    distinct = {name: column[example] for name, column in used.items()}
+    return solution.problem.fixed.matrix(distinct, len(example)), pattern
+
+
+def _group_codes(frame: pd.DataFrame, kept: Array, grouping: Grouping) -> Array:
+    """Each kept row's level; -1 for a level that is new, blank or not given."""
+    codes = np.full(len(frame), -1)
+    if all(name in frame for name in grouping.parts):
+        named = np.flatnonzero(frame[list(grouping.parts)].notna().all(axis=1))
+        if len(named):
+            codes[named] = grouping.codes({name: column_of(frame[name])[0][named] for name in grouping.parts})
+    return codes[kept]

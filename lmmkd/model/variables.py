@@ -1,0 +1,154 @@
+"""A formula's variables, learned from the training cells and applied to any rows alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data.cells import label
+from lmmkd.engine.linalg import Array
+from lmmkd.errors import DataError, ModelError, listing
+from lmmkd.formula import Call, Expression, Name, Number, Operation
+from lmmkd.model.cells import numbers
+from lmmkd.model.columns import Column, Labels, as_labels
+
+Columns = Mapping[str, Column]
+
+_OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+_ROW_BY_ROW = {"log": np.log, "sqrt": np.sqrt, "-": np.negative, "I": np.positive, "(": np.positive}
+
+
+class Arithmetic:
+    """Evaluates expressions. Given `count`, it also learns the constants of `scale` and its kin."""
+
+    def __init__(self) -> None:
+        self._constants: dict[Call, tuple[Array, Array]] = {}
+
+    def __call__(self, expression: Expression, columns: Columns, count: Array | None = None) -> Array:
+        """(rows,), or (rows, degree) for `poly`."""
+        with np.errstate(all="ignore"):
+            values = self._value(expression, columns, count)
+        if not np.isfinite(values).all():
+            raise DataError(
+                f"{expression} is infinite or undefined in some rows. Mend those rows or the formula."
+            )
+        return values
+
+    def _value(self, expression: Expression, columns: Columns, count: Array | None) -> Array:
+        match expression:
+            case Name(name):
+                return numbers(columns[name], f"To be used in arithmetic, '{name}'")
+            case Number(value):
+                return np.array(value)
+            case Operation(operator, left, right):
+                operands = (self._value(side, columns, count) for side in (left, right))
+                return _OPERATORS[operator](*operands)
+            case Call(function, argument) if function in _ROW_BY_ROW:
+                return _ROW_BY_ROW[function](self._value(argument, columns, count))
+        return self._learned(expression, self(expression.argument, columns, count), count)
+
+    def _learned(self, call: Call, x: Array, count: Array | None) -> Array:
+        """`center`, `scale` and `poly` are all steps of R's orthogonal polynomial recurrence."""
+        degree = call.degree or 1
+        if count is not None:
+            x = np.broadcast_to(x, count.shape)
+            if call.function != "center" and len(pd.unique(x)) <= degree:
+                raise ModelError(f"{call} needs more than {degree} distinct values of {call.argument}.")
+            self._constants[call] = np.zeros(degree), np.append(count.sum(), np.zeros(degree))
+        centres, squares = self._constants[call]
+        powers = [np.zeros_like(x), np.ones_like(x)]
+        for k in range(degree):
+            if count is not None:
+                centres[k] = count @ (x * powers[-1] ** 2) / squares[k]
+            drift = squares[k] / squares[k - 1] * powers[-2] if k else 0
+            powers.append((x - centres[k]) * powers[-1] - drift)
+            if count is not None:
+                squares[k + 1] = count @ powers[-1] ** 2
+        if call.function == "poly":
+            return np.column_stack(powers[2:]) / np.sqrt(squares[1:])
+        return powers[2] / (np.sqrt(squares[1] / (squares[0] - 1)) if call.function == "scale" else 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    expression: Expression
+    levels: Array
+    arithmetic: Arithmetic
+
+    @property
+    def suffixes(self) -> list[str]:
+        return [label(level) for level in self.levels]
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    def values(self, columns: Columns) -> Array:
+        """Indicators (rows, levels)."""
+        return (self.codes(columns)[:, None] == np.arange(self.width)).astype(float)
+
+    def codes(self, columns: Columns) -> Array:
+        given = as_labels(_factor_source(self.expression, columns, self.arithmetic, None))
+        positions = positions_among(given.levels, self.levels)
+        if (positions < 0).any():
+            raise DataError(
+                f"{self.expression} has no level '{label(given.levels[positions.argmin()])}' in the "
+                f"fitted data. Its levels are {listing(self.suffixes, most=30)}."
+            )
+        return positions[given.codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Numeric:
+    expression: Expression
+    arithmetic: Arithmetic
+
+    @property
+    def suffixes(self) -> list[str]:
+        degree = self.expression.degree if isinstance(self.expression, Call) else None
+        return [""] if degree in (None, 1) else [str(k + 1) for k in range(degree or 0)]
+
+    @property
+    def width(self) -> int:
+        return len(self.suffixes)
+
+    def values(self, columns: Columns) -> Array:
+        """(rows, width)."""
+        return self.arithmetic(self.expression, columns).reshape(-1, self.width)
+
+
+Variable = Factor | Numeric
+
+
+def learn_variable(expression: Expression, columns: Columns, count: Array) -> Variable:
+    arithmetic = Arithmetic()
+    is_text = isinstance(expression, Name) and isinstance(columns[expression.name], Labels)
+    if not (is_text or (isinstance(expression, Call) and expression.function == "factor")):
+        arithmetic(expression, columns, count)
+        return Numeric(expression, arithmetic)
+    levels = as_labels(_factor_source(expression, columns, arithmetic, count)).levels
+    if len(levels) < 2:
+        raise ModelError(
+            f"{expression} has only one level in these rows ('{label(levels[0])}'), "
+            "so there is nothing to compare. Widen the selection, or leave it out."
+        )
+    return Factor(expression, levels, arithmetic)
+
+
+def positions_among(given: Array, known: Array) -> Array:
+    """Where each given level is among the known, or -1. The id 7 may come as "7" or 7.0."""
+    if np.array_equal(given, known):
+        return np.arange(len(given))
+    positions = pd.Index(known).get_indexer(pd.Index(given))
+    if len(strangers := np.flatnonzero(positions < 0)):
+        spelt = {label(level): position for position, level in enumerate(known)}
+        positions[strangers] = [spelt.get(label(level), -1) for level in given[strangers]]
+    return positions
+
+
+def _factor_source(
+    expression: Expression, columns: Columns, arithmetic: Arithmetic, count: Array | None
+) -> Column:
+    inner = expression.argument if isinstance(expression, Call) else expression
+    return columns[inner.name] if isinstance(inner, Name) else arithmetic(inner, columns, count)
