@@ -19,6 +19,8 @@ from lmmkd.errors import DataError
 
 Locate = Callable[[int], str]  # From a row's position to words such as "line 7 of 'a.csv'".
 
+FEW_LEVELS = 30  # Up to here, labels name groups of people rather than people or things.
+
 _NO_LABEL = ["", "NA", "N/A", "n/a", "#N/A"]
 _NO_NUMBER = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 _NEIGHBOURS_OF_NA = ["EU", "EMEA", "APAC", "LATAM", "ZA"]  # North America, or Namibia.
@@ -104,6 +106,8 @@ def judge(cells: Cells, *, is_id: bool = False) -> Kind | None:
     fits = {mark: _matches(texts, number_pattern(mark)) for mark in ".,"}
     point, comma = (counts[fits[mark]].sum() for mark in ".,")
     if 2 * max(point, comma) <= counts[filled].sum():
+        if cells.untyped and len(texts) <= FEW_LEVELS:
+            _refuse_two_spellings(cells, codes, texts.to_pylist(), counts)
         return labels
     if not cells.untyped and fits["."].all() and not _mixes_types(values):
         return labels  # Numbers that someone turned into text on purpose.
@@ -154,12 +158,28 @@ def _as_labels(cells: Cells, kind: Kind) -> pd.Series:
     if kind.is_id or types.is_float_dtype(cells.values.dtype):
         texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0*$", r"\1")
     if cells.untyped and _ends_in_a_total(codes, texts):
-        raise StrayWordError(
+        raise DataError(
             f"Column '{cells.values.name}' ends with '{texts[codes[-1]]}' on "
             f"{cells.locate(len(codes) - 1)}. A row of totals is not data; remove it."
         )
     levels = categorical(codes, texts, _no_label(texts, cells.untyped))
     return pd.Series(levels, name=cells.values.name)
+
+
+def _refuse_two_spellings(
+    cells: Cells, codes: np.ndarray, texts: list[str], counts: np.ndarray
+) -> None:
+    """Female and female would split one group in two. Short codes such as Aa and aa may differ."""
+    usual: dict[str, str] = {}
+    for code in np.argsort(-counts, kind="stable"):
+        text = texts[code]
+        word = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+        if len(word) > 2 and word not in _NO_NUMBER and usual.setdefault(word, text) != text:
+            raise DataError(
+                f"Column '{cells.values.name}' has '{usual[word]}', but '{text}' on "
+                f"{cells.locate(int((codes == code).argmax()))}. Spell them alike or, if they "
+                f"differ, write factor({cells.values.name}) in the formula."
+            )
 
 
 def _ends_in_a_total(codes: np.ndarray, texts: pa.Array) -> bool:

@@ -17,7 +17,8 @@ from lmmkd.data.files import File, Utf8Ranges, decode
 from lmmkd.data.names import header_row, named_positions
 from lmmkd.errors import DataError
 
-CHUNK_BYTES = 32 << 20  # About 1.3 million MovieLens ratings.
+# About 1.1 million MovieLens ratings. From 32 MiB up, glibc maps each block afresh, which is slow.
+CHUNK_BYTES = 28 << 20
 _HEAD_BYTES = 1 << 18
 _HEAD_ROWS = 100
 _TEXT = pa.dictionary(pa.int32(), pa.string())

@@ -72,7 +72,7 @@ class File:
 
     def read(self, size: int | None = None) -> bytes:
         with self.open() as stream:
-            return stream.read(size)
+            return stream.read() if size is None else stream.read(size)
 
 
 class Utf8Ranges:

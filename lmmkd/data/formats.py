@@ -292,7 +292,7 @@ def _sheet_table(file: File) -> Table:
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
         sheets = [
-            book.get_sheet_by_name(sheet.name)
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in book.sheets_metadata
             if sheet.visible == calamine.SheetVisibleEnum.Visible
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet

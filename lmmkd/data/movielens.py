@@ -118,8 +118,8 @@ def find_layout(files: Sequence[File], chosen: File | None = None) -> Layout | N
 def open_movielens(layout: Layout) -> Source:
     name = layout.folder.name
     ratings = stack(name, [_ratings_table(file) for file in layout.ratings], layout.ratings)
-    users = layout.users and user_lookup(partial(_users_table, layout.users))
-    movies = layout.movies and movie_lookup(partial(_movies_table, layout.movies))
+    users = user_lookup(partial(_users_table, layout.users)) if layout.users else None
+    movies = movie_lookup(partial(_movies_table, layout.movies)) if layout.movies else None
     data = Dataset(ratings, ROLES, users, movies, ATTRIBUTES if users else ())
     sizes = (len(users.ids) if users else 0, len(movies.ids) if movies else 0)
     notes = () if users else ("These data list no users, so have no age, gender or occupation.",)

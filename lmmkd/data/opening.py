@@ -115,7 +115,7 @@ def _open_path(text: str, *, joins: bool) -> Source:
         return movielens.open_movielens(layout)
     if layout and is_container(path) and (layout.users or layout.movies):
         ratings = stack(path.name, [file_table(file) for file in layout.ratings], layout.ratings)
-        sides = (file and file_table(file) for file in (layout.users, layout.movies))
+        sides = (file_table(file) if file else None for file in (layout.users, layout.movies))
         return Source(path.name, _joined(_plain(ratings)._data, _NO_ROLES, *sides))
     return _plain(open_table(path))
 

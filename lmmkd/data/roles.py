@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lmmkd.data.cells import StrayWordError
+from lmmkd.data.cells import FEW_LEVELS, StrayWordError
 from lmmkd.data.names import ITEM_NAMES, RATING_NAMES, USER_NAMES, find_column, usual_column
 from lmmkd.errors import DataError
 
 ReadColumn = Callable[[str], pd.Series]
-
-_FEW_LEVELS = 30
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def attributes(roles: Roles, columns: Sequence[str], read: ReadColumn) -> tuple[
         return tuple(
             name
             for name, values in labels.items()
-            if 1 < values.nunique() <= min(_FEW_LEVELS, len(values) - 1)
+            if 1 < values.nunique() <= min(FEW_LEVELS, len(values) - 1)
         )
     users = _codes(read(roles.user))
     return tuple(name for name, values in labels.items() if _is_constant_within(users, values))

@@ -309,7 +309,7 @@ class Source:
         exact = False
         if self._query.side(column) or self._data.ratings.is_at_hand([column], self._query.labels):
             known = self._all_values(column).dropna().drop_duplicates().sort_values()
-            spelt = []
+            spelt: list[str] = []
             for value in values:
                 same = known[Condition(column, (value,), exact=True).holds(known)]
                 alike = same if len(same) else known[Condition(column, (value,)).holds(known)]

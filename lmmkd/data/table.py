@@ -12,16 +12,14 @@ from lmmkd.data.cells import Cells, Kind, convert, judge
 
 Columns = dict[str, pd.Series]
 
+_PLAIN = ("float64", "int32", "int64")
+
 
 class Chunk(Protocol):
     """A bounded run of rows. Chunks of files pickle as a path and an offset."""
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         """The named columns. Knowing a column's kind may save time; it does not bind."""
-
-
-def read_typed(chunk: Chunk, kinds: Mapping[str, Kind]) -> Columns:
-    return {name: convert(cells, kinds[name]) for name, cells in chunk.read(kinds).items()}
 
 
 @dataclass(eq=False)
@@ -56,8 +54,7 @@ class Table:
             if len(self.chunks) == 1:
                 found = {name: convert(self._only_chunk[name], kinds[name]) for name in absent}
             else:
-                pieces = [read_typed(chunk, kinds) for chunk in self.chunks]
-                found = {name: _concat([piece.pop(name) for piece in pieces]) for name in absent}
+                found = _read_whole(self.chunks, kinds)
             self._loaded |= {(name, name in ids): values for name, values in found.items()}
         return {name: self._loaded[name, name in ids] for name in columns}
 
@@ -83,9 +80,9 @@ class Table:
         if columns and len(self.chunks) == 1:
             for name in columns:
                 cells = self._only_chunk[name]
-                kind = judge(cells, is_id=name in ids) or Kind("float64")
-                is_compact = kind.dtype == "int64" and cells.values.dtype == np.int32
-                yield name, replace(kind, dtype="int32") if is_compact else kind
+                own = judge(cells, is_id=name in ids) or Kind("float64")
+                is_compact = own.dtype == "int64" and cells.values.dtype == np.int32
+                yield name, replace(own, dtype="int32") if is_compact else own
             return
         pending: dict[str, Kind | None] = dict.fromkeys(columns)
         with_blanks = set()
@@ -110,6 +107,25 @@ class Table:
             if kind and name in with_blanks:
                 kind = replace(kind, dtype="Int64")
             yield name, kind or Kind("float64")
+
+
+def _read_whole(chunks: Sequence[Chunk], kinds: Mapping[str, Kind]) -> Columns:
+    """Plain numbers go straight into one array each, so that no column is ever held twice."""
+    arrays = {name: np.empty(0, kind.dtype) for name, kind in kinds.items() if kind.dtype in _PLAIN}
+    pieces: dict[str, list[pd.Series]] = {name: [] for name in kinds if name not in arrays}
+    stop = 0
+    for done, chunk in enumerate(chunks, 1):
+        found = {name: convert(cells, kinds[name]) for name, cells in chunk.read(kinds).items()}
+        start, stop = stop, stop + len(next(iter(found.values())))
+        for name in pieces:
+            pieces[name].append(found[name])
+        for name, array in arrays.items():
+            if stop > len(array):  # Room that is never written to takes no memory.
+                arrays[name] = np.empty(stop * min(2 * len(chunks) // done, 64), array.dtype)
+                arrays[name][:start] = array[:start]
+            arrays[name][start:stop] = found[name]
+    whole = {name: pd.Series(array[:stop], name=name, copy=False) for name, array in arrays.items()}
+    return whole | {name: _concat(parts) for name, parts in pieces.items()}
 
 
 def _concat(pieces: list[pd.Series]) -> pd.Series:

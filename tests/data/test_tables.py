@@ -86,6 +86,7 @@ def test_na_is_a_level_among_regions(saved):
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
+        ("a,b\nMale,1\nmale,2\nMale,3\n", "'Male', but 'male' on line 3"),
         ("a,b\nx,1\nx,2\nTotal,3\n", "line 4.*row of totals"),
         ("1,2\n3,4\n", "no header"),
         ("a,a\nx,1\n", "more than one column 'a'"),
