@@ -45,7 +45,12 @@ def open_table(data: Any) -> Table:
         return parts_table(path) if is_container(path) else file_table(File(path))
     library = type(data).__module__.partition(".")[0]
     if library == "polars" and hasattr(data, "lazy"):
-        data = _to_pandas(data.lazy().collect().to_arrow())
+        data = data.lazy().collect()
+        # Unlike an Enum's, the levels of a Polars Categorical are in no chosen order.
+        loose = [
+            name for name, dtype in data.schema.items() if type(dtype).__name__ == "Categorical"
+        ]
+        data = _to_pandas(data.cast(dict.fromkeys(loose, str)).to_arrow())
     if isinstance(data, pd.DataFrame):
         return frame_table(data, "the data frame")
     if library.startswith("dask") and hasattr(data, "to_delayed") and hasattr(data, "columns"):

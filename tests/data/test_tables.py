@@ -53,7 +53,8 @@ def test_frames_of_each_library():
     import polars
 
     plain = EXPECTED.astype({"town": object})
-    for frame in (plain, plain.set_index("user"), polars.from_pandas(plain)):
+    coded = polars.from_pandas(plain).cast({"town": polars.Categorical})
+    for frame in (plain, plain.set_index("user"), polars.from_pandas(plain), coded):
         pd.testing.assert_frame_equal(read(frame), EXPECTED)
 
 
