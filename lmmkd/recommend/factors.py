@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 SWEEPS = 10
-# Early sweeps step this far past each update, which halves the number needed.
+# The middle sweeps take steps this much longer than EM would, so that fewer are needed.
 OVERRELAXATION = 1.7
 BLOCK = 256
 # A member's noise variance starts from the pooled one, which counts as this many of its ratings.

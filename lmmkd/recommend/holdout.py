@@ -10,6 +10,7 @@ from lmmkd.recommend.history import History, Person
 LARGEST_SHARE = 0.2  # Of the users, to hold out.
 FEWEST_USERS = 10  # To score on.
 WARM_SHARE = 0.1
+MOST_WARM_USERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -74,16 +75,17 @@ def warm_rows(history: History, seed: int) -> np.ndarray:
 def warm_split(history: History, seed: int) -> Split:
     """Hold out a tenth of the ratings, and reveal all the others."""
     hidden = warm_rows(history, seed)
-    cases = [
-        _case(history.person(user), ~hides, hides)
-        for user, hides in enumerate(np.split(hidden, history.starts[1:-1]))
-        if hides.any()
-    ]
-    if len(cases) < FEWEST_USERS:
+    users, notes = np.flatnonzero(history.user_sums(hidden)), []
+    if len(users) < FEWEST_USERS:
         raise DataError(
             f"Too few ratings to evaluate: a tenth of them must come from {FEWEST_USERS} users."
         )
-    return Split(history.subset(~hidden), cases, (None,), [])
+    if len(users) > MOST_WARM_USERS:
+        notes.append(f"Scored a random {MOST_WARM_USERS:,} of the {len(users):,} users.")
+        users = np.random.default_rng([seed, 1]).choice(users, MOST_WARM_USERS, replace=False)
+    hides = np.split(hidden, history.starts[1:-1])
+    cases = [_case(history.person(user), ~hides[user], hides[user]) for user in users.tolist()]
+    return Split(history.subset(~hidden), cases, (None,), notes)
 
 
 def _most_held_out(counts: np.ndarray, revealed: int) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 
 from lmmkd.errors import LimitError
 from lmmkd.recommend import logits as model
-from lmmkd.recommend.convergence import effective_size, rhat
+from lmmkd.recommend.convergence import RHAT_LIMIT, effective_size, rhat
 from lmmkd.recommend.logits import Population
 from lmmkd.recommend.naive_bayes import Tally
 from lmmkd.recommend.scorer import Options
@@ -22,8 +22,10 @@ from lmmkd.recommend.scorer import Options
 CHAINS = 4
 WARM_UP = 150
 ROUND = 150
-MOST_ROUNDS = 10
-# Sampling stops early once every parameter has reached both.
+# Sampling stops once every parameter has reached both targets. After the usual number of rounds
+# it settles for RHAT_LIMIT, and after the most it gives up.
+USUAL_ROUNDS = 10
+MOST_ROUNDS = 25
 TARGET_RHAT = 1.02
 TARGET_EFFECTIVE_SIZE = 200
 MAX_USER_FEATURES = 1_000_000
@@ -57,7 +59,9 @@ def sample(
             draws = np.concatenate(rounds, axis=1)
             flat = draws.reshape(*draws.shape[:2], -1)
             checks = np.array([rhat(flat), effective_size(flat)])
-            if checks[0].max() < TARGET_RHAT and checks[1].min() > TARGET_EFFECTIVE_SIZE:
+            worst = checks[0].max()
+            on_target = worst < TARGET_RHAT and checks[1].min() > TARGET_EFFECTIVE_SIZE
+            if on_target or (done >= USUAL_ROUNDS and worst < RHAT_LIMIT):
                 break
             options.progress(label, done, MOST_ROUNDS + 1)
     options.progress(label, MOST_ROUNDS + 1, MOST_ROUNDS + 1)

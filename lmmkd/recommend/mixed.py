@@ -27,7 +27,7 @@ ITEM_PENALTY = 20.0
 CHOICE_SCALE = 0.3
 # A new user's noise starts from a typical user's, which counts as this many of their ratings.
 NOISE_PRIOR_RATINGS = 20
-# What the factors miss in one rating carries over to items that are very like that item.
+# What the factors miss in one rating carries over to very similar items: by cosine ** 8.
 SIMILARITY_SQUARINGS = 3
 MAX_CARRY_OVER = 1.5
 SIMILARITY_CELLS = 2**17  # In one block, which then stays in the cache.

@@ -14,6 +14,7 @@ from lmmkd.recommend.history import UNKNOWN, History, starts_of
 
 MAX_LEVELS = 100
 MAX_GENRES = 500
+RARE_GENRE = 20  # Ratings. Small data lower the bar.
 
 
 def prepare(source: Source, like: float) -> tuple[Catalog, History, list[str]]:
@@ -122,9 +123,10 @@ def _attributes(
 
 
 def _with_telling_features(history: History) -> History:
-    """Without the genres that all rated items list, or none."""
-    rated = history.features[history.item_counts > 0]
-    features = history.features[:, rated.any(axis=0) & ~rated.all(axis=0)]
+    """Without the genres that next to no ratings, or all, belong to: nothing identifies them."""
+    total = len(history.ratings)
+    counts = np.einsum("i,ij->j", history.item_counts, history.features)
+    features = history.features[:, (counts >= min(RARE_GENRE, total / 1000)) & (counts < total)]
     if features.shape[1] > MAX_GENRES:
         raise LimitError(
             f"The items list {features.shape[1]:,} genres, and the limit is {MAX_GENRES}. "

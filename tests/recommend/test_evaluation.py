@@ -47,6 +47,15 @@ def test_held_out_users_leave_the_training_data_whole(history):
     assert all(set(case.items).isdisjoint(case.shown.items) for case in split.cases)
 
 
+def test_a_warm_split_of_many_users_scores_a_sample(history, monkeypatch):
+    whole = warm_split(history, 0)
+    monkeypatch.setattr("lmmkd.recommend.holdout.MOST_WARM_USERS", 25)
+    sampled = warm_split(history, 0)
+    assert len(sampled.cases) == 25
+    assert "a random 25 of" in sampled.notes[0]
+    assert_array_equal(sampled.training.ratings, whole.training.ratings)
+
+
 def test_scores_by_hand(history):
     cases = [Case(history.person(0), None, np.array(stars)) for stars in ([5, 3, 2], [4])]
     rating, chance = np.array([3.0, 4.0, 4.0, 4.0]), np.array([0.4, 0.8, 0.2, 0.9])

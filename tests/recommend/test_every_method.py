@@ -38,6 +38,10 @@ def test_an_obscure_film_with_two_perfect_ratings_comes_last(trained, method):
     assert trained(method).recommend(USER, RATED, top=99).title.iloc[-1] == "Obscure"
 
 
+def test_a_user_who_has_rated_everything_gets_an_empty_list(trained, method):
+    assert trained(method).recommend(rated=dict.fromkeys(range(101, 161), 3)).empty
+
+
 def test_unknown_item(trained, method):
     with pytest.raises(DataError, match="Casablanca"):
         trained(method).recommend(rated={"Casablanca": 5})

@@ -102,3 +102,9 @@ def test_regression_keeps_a_real_attribute_and_shrinks_the_idle_ones(history):
     effects = coding.regress(design, outcomes, np.ones(history.n_users))[1:]
     assert np.diff(effects[coding.owner == 1], axis=0).mean() == pytest.approx(1, abs=0.1)
     assert np.abs(effects[coding.owner != 1]).max() < 0.1
+
+
+def test_a_genre_with_two_ratings_is_no_feature_but_can_be_asked_for(ratings):
+    model = train(ratings.assign(genres=ratings.genres.where(ratings.title != "Obscure", "Opera")))
+    assert model.summary["item_features"] == 3
+    assert model.recommend(genre="opera").title.tolist() == ["Obscure"]

@@ -85,10 +85,6 @@ def test_genre_and_level(trained):
     assert (narrow.lower > wide.lower).all()
 
 
-def test_a_user_who_has_rated_everything_gets_an_empty_list(trained):
-    assert trained().recommend(rated=dict.fromkeys(range(101, 161), 3)).empty
-
-
 def test_many_users_get_what_each_would_alone(trained, tmp_path):
     model = trained()
     table = model.recommend_many(NEW, FIRST, top=3)
