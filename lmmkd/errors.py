@@ -29,12 +29,20 @@ class ModelError(LmmkdError):
     """A model cannot be fitted to these data, or cannot answer this question."""
 
 
+class TooLittleDataError(ModelError):
+    """The rows are too few, or too much alike, for the model."""
+
+
 class LimitError(ModelError):
     """A job is past a stated limit of memory or time."""
 
 
 class OptionError(LmmkdError):
     """An option, argument or config entry has a value that makes no sense."""
+
+
+class ClusterError(LmmkdError):
+    """A Dask scheduler or its workers cannot be used."""
 
 
 class OutputError(LmmkdError):

@@ -67,7 +67,9 @@ class Classes:
         for index, levels in enumerate(self.members):
             rows = self.between[levels].reshape(len(levels), -1)
             products = (rows.T * copies[:, None, levels]) @ rows
-            pooled[:, :, :, index] = products.reshape(batch, width, order, width, order).swapaxes(2, 3)
+            pooled[:, :, :, index] = products.reshape(batch, width, order, width, order).swapaxes(
+                2, 3
+            )
         counts = np.stack([copies[:, levels].sum(axis=1) for levels in self.members], axis=1)
         weighting = ClassWeighting(self.lead, self.roots, counts)
         return Surface(self.cross.layout, n_rows, _with_within(pooled, corner), weighting)
@@ -89,4 +91,6 @@ def _with_within(pooled: Array, total: Array) -> Array:
     """Between-level products (B, k, k, C, ...) as (B, J, ...), then what `total` has beyond them."""
     within = total - np.einsum("biic...->b...", pooled)
     symmetric = (pooled + pooled.swapaxes(1, 2)) / 2
-    return np.concatenate([symmetric.reshape(len(pooled), -1, *total.shape[1:]), within[:, None]], 1)
+    return np.concatenate(
+        [symmetric.reshape(len(pooled), -1, *total.shape[1:]), within[:, None]], 1
+    )

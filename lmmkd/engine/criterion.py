@@ -135,7 +135,9 @@ class Decomposition:
         moved = in_t[:, :1] @ self.t_slopes
         flat = moved.reshape(len(moved), n, -1)
         hessian[:, :, :n, :n] = self.weights.curvature(slopes)
-        hessian[:, 0, :n, :n] += self.weights.log_det.hessian - flat @ moved.mT.reshape(flat.shape).mT
+        hessian[:, 0, :n, :n] += (
+            self.weights.log_det.hessian - flat @ moved.mT.reshape(flat.shape).mT
+        )
 
         moved_residual = (residual[:, None] @ self.t_slopes)[:, :, 0]
         if q:

@@ -29,7 +29,10 @@ class Effects:
             t = cross.corner - scaled.T @ self.solved
         surface = Surface(self.layout, np.array([cross.n_rows]), t[None, None])
         decomposition = Decomposition(surface, root[None], np.arange(1))
-        self.pivots, self.coefficients = decomposition.whitener[0, :-1], decomposition.coefficients[0]
+        self.pivots, self.coefficients = (
+            decomposition.whitener[0, :-1],
+            decomposition.coefficients[0],
+        )
 
     @cached_property
     def means(self) -> list[Array]:
@@ -38,19 +41,22 @@ class Effects:
         large = [g.by_level(spherical) @ g.own(self.root).T for g in self.layout.large]
         return large + [grouping.by_level(self.coefficients) for grouping in self.layout.small]
 
+    def covariances(self, index: int) -> Array:
+        """One grouping's (levels, width, width), with β taken as known, as lme4 takes it."""
+        grouping, small_pivots = (
+            self.layout.groupings[index],
+            self.pivots[: self.layout.n_small_columns].T,
+        )
+        if index >= len(self.layout.large):
+            return grouping.by_level(small_pivots) @ grouping.by_level(small_pivots).mT
+        own, rows = grouping.own(self.root), grouping.by_level(self.solved) @ small_pivots
+        return own @ (self._inverse_blocks[index] + rows @ rows.mT) @ own.T
+
     @cached_property
-    def covariances(self) -> list[Array]:
-        """(levels, width, width) for each grouping, with β taken as known, as lme4 takes it."""
-        small_pivots = self.pivots[: self.layout.n_small_columns].T
-        blocks = []
-        if self.factorization is not None:
-            with blas_threads():
-                inverses = self.factorization.inverse_blocks()
-            through_small = self.solved @ small_pivots
-            for grouping, inverse in zip(self.layout.large, inverses, strict=True):
-                own, rows = grouping.own(self.root), grouping.by_level(through_small)
-                blocks.append(own @ (inverse + rows @ rows.mT) @ own.T)
-        return blocks + [g.by_level(small_pivots) @ g.by_level(small_pivots).mT for g in self.layout.small]
+    def _inverse_blocks(self) -> list[Array]:
+        assert self.factorization is not None
+        with blas_threads():
+            return self.factorization.inverse_blocks()
 
     def prediction_variances(self, x: Array, z: sparse.csr_array) -> Array:
         """Of `x'β̂ + z'b̂` about the truth, for rows `x` (n, p) and `z` (n, all groupings' columns)."""
@@ -63,5 +69,7 @@ class Effects:
         whitened = np.concatenate([-self.solved @ self.pivots.T, self.pivots.T[:q]])
         both = sparse.hstack([large, z[:, split:]], format="csr")
         for rows in spans(len(x), 1 << 16):
-            variances[rows] += np.square(both[rows] @ whitened + x[rows] @ self.pivots.T[q:-1]).sum(1)
+            variances[rows] += np.square(both[rows] @ whitened + x[rows] @ self.pivots.T[q:-1]).sum(
+                1
+            )
         return variances

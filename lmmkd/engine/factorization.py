@@ -37,7 +37,9 @@ class Factorization:
             coupling = Coupling(block_diagonal(self.lead_inverses @ own.T), cross.coupling, others)
             inner = others.T @ cross.rest @ others + sparse.eye_array(others.shape[0])
             effects = np.arange(self.layout.n_effects)
-            effect = np.concatenate([np.tile(effects[g.effects], g.levels) for g in self.layout.large])
+            effect = np.concatenate(
+                [np.tile(effects[g.effects], g.levels) for g in self.layout.large]
+            )
             solved = solver(Schur(inner.tocsr(), coupling, effect[self.split :]))
             self.rest = coupling, solved
             self.log_det += solved.log_det
@@ -62,7 +64,9 @@ class Factorization:
         blocks = [np.zeros((g.levels, g.width, g.width)) for g in groupings]
         for left, right in self._inverse_parts():
             for block, grouping in zip(blocks, groupings, strict=True):
-                block += np.einsum("lin,ljn->lij", grouping.by_level(left), grouping.by_level(right))
+                block += np.einsum(
+                    "lin,ljn->lij", grouping.by_level(left), grouping.by_level(right)
+                )
         whitened = blocks[0] + np.eye(groupings[0].width)
         blocks[0] = self.lead_inverses.mT @ whitened @ self.lead_inverses
         return [(block + block.mT) / 2 for block in blocks]
@@ -80,7 +84,9 @@ class Factorization:
         entries = sparse.hstack([lead, rows[:, self.split :]], format="coo")
         keys = entries.row * np.int64(len(component)) + component[entries.col]
         owners, piece = np.unique(keys, return_inverse=True)
-        pieces = sparse.csr_array((entries.data, (piece, entries.col)), (len(owners), len(component)))
+        pieces = sparse.csr_array(
+            (entries.data, (piece, entries.col)), (len(owners), len(component))
+        )
         sums = np.zeros(len(owners))
         for left, right in self._inverse_parts():
             product = pieces @ left
@@ -94,4 +100,7 @@ class Factorization:
         coupling, solver = self.rest
         for left, right in solver.inverse_parts():
             lifted = np.concatenate([-coupling.times(left), left])
-            yield lifted, lifted if right is left else np.concatenate([-coupling.times(right), right])
+            yield (
+                lifted,
+                lifted if right is left else np.concatenate([-coupling.times(right), right]),
+            )

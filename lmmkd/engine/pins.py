@@ -101,5 +101,7 @@ def pin(
         back = np.linalg.inv(frame)
         pins.start[member, span, span] = back @ lower
         pins.held[member, span] = True
-        pins.left[member, own, span] = (back * units).T[layout.row[own] - span.start] * free[:, None]
+        pins.left[member, own, span] = (back * units).T[layout.row[own] - span.start] * free[
+            :, None
+        ]
     return pins

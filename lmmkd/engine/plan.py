@@ -1,10 +1,10 @@
 """Choosing how to solve a model from its estimated time and memory, before allocating either."""
 
 import os
-from typing import Literal
 
 import numpy as np
 
+from lmmkd.choices import Solver
 from lmmkd.engine.classes import classify
 from lmmkd.engine.crossproducts import CrossProducts
 from lmmkd.engine.direct import DenseSolver, SparseSolver
@@ -13,7 +13,6 @@ from lmmkd.engine.layout import Shape
 from lmmkd.engine.schur import SolverFactory
 from lmmkd.errors import LimitError
 
-Solver = Literal["auto", "dense", "sparse", "iterative"]
 SOLVERS: dict[str, SolverFactory] = {
     "dense": DenseSolver,
     "sparse": SparseSolver,
@@ -45,7 +44,7 @@ def has_few_classes(cross: CrossProducts) -> bool:
     return terms <= 1200 and terms * len(cross.corner) ** 2 <= 2_000_000
 
 
-def choose_solver(cross: CrossProducts, asked: Solver) -> str:
+def choose_solver(cross: CrossProducts, asked: Solver) -> Solver:
     """The name of the solver for what is left after the lead."""
     if cross.coupling is None:
         return "dense"

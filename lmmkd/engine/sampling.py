@@ -98,7 +98,9 @@ class Sampler:
         cross, layout = self.cross, self.cross.layout
         effects = np.concatenate(
             [
-                (g.own(self.root) @ rng.standard_normal((g.levels, g.width, count))).reshape(-1, count)
+                (g.own(self.root) @ rng.standard_normal((g.levels, g.width, count))).reshape(
+                    -1, count
+                )
                 for g in layout.groupings
             ]
         )
@@ -106,7 +108,9 @@ class Sampler:
         q = layout.n_small_columns
         signal = cross.border[:, :-1].T @ large + cross.corner[:-1, :q] @ small
         if layout.large:
-            signal = np.concatenate([cross.large_times(large) + cross.border[:, :q] @ small, signal])
+            signal = np.concatenate(
+                [cross.large_times(large) + cross.border[:, :q] @ small, signal]
+            )
         noise, squares = self.noise.draw(rng, count)
         squares += 2 * rng.standard_gamma(max(cross.n_rows - self.noise.size, 0) / 2, count)
         squares += np.einsum("ij,ij->j", effects, (signal + 2 * noise)[: len(effects)])

@@ -94,7 +94,9 @@ class SeriesWeighting:
     def at(self, covariance: Array, members: Array) -> Weights:
         groupings, batch = self.layout.large, len(covariance)
         shrunk = [
-            shrinkage(g.own(covariance - self.centre), r[..., None], np.array([[g.levels]]), g.basis)
+            shrinkage(
+                g.own(covariance - self.centre), r[..., None], np.array([[g.levels]]), g.basis
+            )
             for g, r in zip(groupings, self.roots, strict=True)
         ]
         # Which of each Ω's entries are the coordinates, and where those sit among all of them.

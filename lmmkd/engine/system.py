@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from lmmkd.choices import Solver
 from lmmkd.engine import newton, plan
 from lmmkd.engine.backfit import backfit
 from lmmkd.engine.classes import Classes
@@ -53,7 +54,9 @@ class _NoneLarge:
         self.cross = cross
 
     def surface(self) -> Surface:
-        return Surface(self.cross.layout, np.array([self.cross.n_rows]), self.cross.corner[None, None])
+        return Surface(
+            self.cross.layout, np.array([self.cross.n_rows]), self.cross.corner[None, None]
+        )
 
     def last_rows(self, responses: Responses) -> Array:
         return responses.corner.T[:, None]
@@ -80,7 +83,7 @@ class _Narrowed:
 class System:
     """Cross-products, and the reduction that holds at the latest fit."""
 
-    def __init__(self, cross: CrossProducts, solver: str, reduction: Reduction | None = None):
+    def __init__(self, cross: CrossProducts, solver: Solver, reduction: Reduction | None = None):
         self.cross, self.layout, self.solver = cross, cross.layout, solver
         if reduction is None and not self.layout.large:
             reduction = _NoneLarge(cross)
@@ -89,7 +92,7 @@ class System:
         self.reduction = reduction
 
     @staticmethod
-    def of(design: Design, solver: plan.Solver = "auto") -> "System":
+    def of(design: Design, solver: Solver = "auto") -> "System":
         with blas_threads():
             layout = layout_of(design.shapes, plan.count_large(design.shapes))
             cross = cross_products(design, layout)
@@ -105,13 +108,17 @@ class System:
         assert self.reduction is not None
         return System(cross, self.solver, _Narrowed(self.reduction, cross, columns))
 
-    def fit(self, reml: bool, start: Array | None = None, accuracy: Accuracy = FIT) -> tuple["System", Point]:
+    def fit(
+        self, reml: bool, start: Array | None = None, accuracy: Accuracy = FIT
+    ) -> tuple["System", Point]:
         """The optimum, as a batch of one, and the system whose reduction holds there."""
         with blas_threads():
             first = self._first_guess() if start is None else start
             reductions = [self.reduction or self._expand(first)]
             scoring_steps = 2 if start is None else 0
-            point = self._minimise(first[None], Goal(reml), accuracy, reductions, None, scoring_steps)
+            point = self._minimise(
+                first[None], Goal(reml), accuracy, reductions, None, scoring_steps
+            )
         return System(self.cross, self.solver, reductions[-1]), point
 
     def minimise(
@@ -132,7 +139,9 @@ class System:
         if not reductions:
             reductions.append(self.reduction)
         with blas_threads():
-            return self._minimise(start, goal, accuracy, reductions, responses, int(bool(responses)))
+            return self._minimise(
+                start, goal, accuracy, reductions, responses, int(bool(responses))
+            )
 
     @property
     def log_det_error(self) -> float:
@@ -160,7 +169,11 @@ class System:
             if responses is not None:
                 surface = surface.with_responses(reduction.last_rows(responses[members]))
             return newton.minimise(
-                surface, roots, goal[members], tolerance=accuracy.search, scoring_steps=scoring_steps
+                surface,
+                roots,
+                goal[members],
+                tolerance=accuracy.search,
+                scoring_steps=scoring_steps,
             )
 
         best = search(reductions[0], np.arange(len(start)), start)
@@ -169,7 +182,9 @@ class System:
             if not len(pending) or reductions[0].exact:
                 break
             if attempt == len(reductions):
-                reductions.append(self._expand(best.root[_most_central(best.root[pending], pending)]))
+                reductions.append(
+                    self._expand(best.root[_most_central(best.root[pending], pending)])
+                )
             best[pending] = search(reductions[attempt], pending, best.root[pending])
         best.converged &= best.error <= accuracy.series
         return best

@@ -1,11 +1,11 @@
 """The grammar of terms, with R's precedence and R's order of the result.
 
-    formula     := variable "~" sum
-    sum         := ["-"] product {("+" | "-") product}
-    product     := interaction {("*" | "/") interaction}
-    interaction := power {":" power}
-    power       := atom ["^" NUMBER]
-    atom        := "0" | "1" | variable | "(" sum [("|" | "||") product] ")"
+formula     := variable "~" sum
+sum         := ["-"] product {("+" | "-") product}
+product     := interaction {("*" | "/") interaction}
+interaction := power {":" power}
+power       := atom ["^" NUMBER]
+atom        := "0" | "1" | variable | "(" sum [("|" | "||") product] ")"
 """
 
 from dataclasses import dataclass
@@ -138,7 +138,9 @@ class _Parser:
             raise self.tokens.error(f"{sign.text!r} joins columns, not 0, 1 or a random term", sign)
         return part.terms
 
-    def crossed(self, left: tuple[Term, ...], right: tuple[Term, ...], at: Token) -> tuple[Term, ...]:
+    def crossed(
+        self, left: tuple[Term, ...], right: tuple[Term, ...], at: Token
+    ) -> tuple[Term, ...]:
         self.check_count(len(left) * len(right) // 16, at)
         return tuple(tuple(dict.fromkeys(a + b)) for a in left for b in right)
 

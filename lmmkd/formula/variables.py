@@ -1,7 +1,7 @@
 """The grammar of one variable: a column, or a function from a fixed set applied to arithmetic.
 
-    variable   := NAME | FUNCTION "(" arithmetic ["," DEGREE] ")"
-    arithmetic := the usual + - * / ^ and brackets, over variables and numbers
+variable   := NAME | FUNCTION "(" arithmetic ["," DEGREE] ")"
+arithmetic := the usual + - * / ^ and brackets, over variables and numbers
 """
 
 from collections.abc import Callable

@@ -14,7 +14,9 @@ from lmmkd.progress import Progress
 BATCH_ENTRIES = 4_000_000
 
 
-def parametric_draws(solution: Solution, parameters: Parameters, draws: int, seed: int, progress: Progress) -> Array:
+def parametric_draws(
+    solution: Solution, parameters: Parameters, draws: int, seed: int, progress: Progress
+) -> Array:
     """Each draw's estimates (draws, parameters); a row of NaN where its refit failed."""
     system, point = solution.system, solution.point
     columns = system.layout.n_large_columns + 10 * len(system.cross.corner)
@@ -23,7 +25,9 @@ def parametric_draws(solution: Solution, parameters: Parameters, draws: int, see
     progress("Bootstrap", 0, draws)
     with blas_threads():
         sampler = Sampler(system, solution.problem.design, solution.root)
-        for batch, rng in zip(batches, np.random.default_rng(seed).spawn(len(batches)), strict=True):
+        for batch, rng in zip(
+            batches, np.random.default_rng(seed).spawn(len(batches)), strict=True
+        ):
             count = batch.stop - batch.start
             refits = system.minimise(
                 point.root.repeat(count, axis=0),

@@ -37,7 +37,11 @@ def check_with_statsmodels(model: Model) -> Check:
 
     cells, _ = complete_rows(model.rows.source.frame(model.rows.needs.columns), model.rows.needs)
     columns, n = cells.columns, len(cells)
-    y = cells.mean if isinstance(problem.formula.response, Name) else problem.response(problem.formula.response, columns)
+    y = (
+        cells.mean
+        if isinstance(problem.formula.response, Name)
+        else problem.response(problem.formula.response, columns)
+    )
     x = problem.fixed.matrix(columns, n)[:, problem.basis.kept]
     groups = np.zeros(n, int) if outer is None else outer.codes(columns)
     components = {
@@ -51,23 +55,53 @@ def check_with_statsmodels(model: Model) -> Check:
     free = None
     if outer is not None and len(outer.columns.shape.blocks) > 1:
         block = np.repeat(*np.array(list(enumerate(outer.columns.shape.blocks))).T)
-        free = MixedLMParams.from_components(np.ones(x.shape[1]), (block[:, None] == block) * 1.0, vcomp=np.ones(len(components)))
+        free = MixedLMParams.from_components(
+            np.ones(x.shape[1]), (block[:, None] == block) * 1.0, vcomp=np.ones(len(components))
+        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it warns of every small variance; the table tells all
-        peer = MixedLM(y, x, groups, slopes if outer else None, VCSpec(list(components), names, matrices) if inner else None)
+        peer = MixedLM(
+            y,
+            x,
+            groups,
+            slopes if outer else None,
+            VCSpec(list(components), names, matrices) if inner else None,
+        )
         # Its default optimizers stop short on small variances. Powell's ignores `free`.
-        found = peer.fit(reml=model.solution.reml, method="powell" if free is None else "bfgs", free=free, ftol=1e-10)
+        found = peer.fit(
+            reml=model.solution.reml,
+            method="powell" if free is None else "bfgs",
+            free=free,
+            ftol=1e-10,
+        )
 
     theirs = dict(zip(components, found.vcomp, strict=True))
     if outer is not None:
-        theirs |= {f"{outer.name}, {e}": v for e, v in zip(outer.effects, np.diag(found.cov_re), strict=True)}
+        theirs |= {
+            f"{outer.name}, {e}": v
+            for e, v in zip(outer.effects, np.diag(found.cov_re), strict=True)
+        }
     ours = model.random_effects
     spreads = [f"{group}, {term}" for group, term in zip(ours["group"], ours["term"], strict=True)]
     table = pd.DataFrame(
         {
-            "quantity": ["deviance", *model.fixed_effects["term"], *(f"SD {s}" for s in spreads), "SD Residual"],
-            "lmmkd": [model.deviance, *model.fixed_effects["estimate"], *ours["std_dev"], model.residual_std_dev],
-            "statsmodels": [-2 * found.llf, *found.fe_params, *np.sqrt([*(theirs[s] for s in spreads), found.scale])],
+            "quantity": [
+                "deviance",
+                *model.fixed_effects["term"],
+                *(f"SD {s}" for s in spreads),
+                "SD Residual",
+            ],
+            "lmmkd": [
+                model.deviance,
+                *model.fixed_effects["estimate"],
+                *ours["std_dev"],
+                model.residual_std_dev,
+            ],
+            "statsmodels": [
+                -2 * found.llf,
+                *found.fe_params,
+                *np.sqrt([*(theirs[s] for s in spreads), found.scale]),
+            ],
         }
     )
     table["difference"] = table["lmmkd"] - table["statsmodels"]
@@ -96,9 +130,13 @@ def _refuse_what_it_cannot_do(model: Model, outer: Grouping | None, inner: list[
             "for an outermost grouping."
         )
     groups = 1 if outer is None else outer.columns.shape.levels
-    width = sum(grouping.columns.shape.size for grouping in model.solution.problem.groupings) / groups
+    width = (
+        sum(grouping.columns.shape.size for grouping in model.solution.problem.groupings) / groups
+    )
     evaluations = 40 * model.solution.system.layout.n_parameters**1.5
-    seconds = evaluations * (1e-4 * groups + model.n_obs * width * (2e-8 + 2e-10 * width) + 1e-10 * groups * width**3)
+    seconds = evaluations * (
+        1e-4 * groups + model.n_obs * width * (2e-8 + 2e-10 * width) + 1e-10 * groups * width**3
+    )
     if seconds > MAX_SECONDS:
         raise LimitError(
             f"Too large to check: statsmodels would take about {seconds / 60:,.0f} minutes on "

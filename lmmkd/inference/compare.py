@@ -33,7 +33,13 @@ class Comparison:
 
     def as_dict(self) -> dict[str, Any]:
         tables = {"models": self.models, "tests": self.tests}
-        return {"best": self.best, "reason": self.reason, "method": "ML", **tables, "notes": self.notes}
+        return {
+            "best": self.best,
+            "reason": self.reason,
+            "method": "ML",
+            **tables,
+            "notes": self.notes,
+        }
 
     def __repr__(self) -> str:
         tables = [table.to_string(index=False) for table in (self.models, self.tests) if len(table)]
@@ -58,13 +64,24 @@ def compare(*models: Model) -> Comparison:
         else:
             unnested += 1
     if unnested:
-        notes.append("Where neither model is a special case of the other there is no test: use AIC and BIC.")
+        notes.append(
+            "Where neither model is a special case of the other there is no test: use AIC and BIC."
+        )
     notes += [f"Did not converge: {fit.formula}." for fit in fits if not fit.converged]
 
-    table = pd.DataFrame([[getattr(fit, name) for name in _MODEL_COLUMNS] for fit in fits], columns=_MODEL_COLUMNS)
+    table = pd.DataFrame(
+        [[getattr(fit, name) for name in _MODEL_COLUMNS] for fit in fits], columns=_MODEL_COLUMNS
+    )
     best, reason = _choose(table, tests)
     columns = ["reduced", "full", "chi_square", "df", "p_value", "p_boundary"]
-    return Comparison(tuple(fits), table, pd.DataFrame(tests.values(), columns=columns), fits[best], reason, tuple(notes))
+    return Comparison(
+        tuple(fits),
+        table,
+        pd.DataFrame(tests.values(), columns=columns),
+        fits[best],
+        reason,
+        tuple(notes),
+    )
 
 
 def _likelihood_ratio(reduced: Model, full: Model) -> dict[str, Any]:
@@ -73,7 +90,9 @@ def _likelihood_ratio(reduced: Model, full: Model) -> dict[str, Any]:
     statistic, df = max(reduced.deviance - full.deviance, 0), full.n_params - reduced.n_params
     variances = min(max(len(full.solution.root) - len(reduced.solution.root), 0), df)
     shares = np.array([comb(variances, k) for k in range(variances + 1)]) / 2**variances
-    mixture = shares @ chi_square_p_value(statistic * (statistic > 1e-6), df - np.arange(variances + 1))
+    mixture = shares @ chi_square_p_value(
+        statistic * (statistic > 1e-6), df - np.arange(variances + 1)
+    )
     return {
         "reduced": reduced.formula,
         "full": full.formula,
@@ -90,8 +109,17 @@ def _choose(table: pd.DataFrame, tests: dict[tuple[int, int], dict[str, Any]]) -
     if by_aic == by_bic:
         return by_aic, "It has the lowest AIC and the lowest BIC."
     if (by_bic, by_aic) not in tests:
-        return by_aic, "It has the lowest AIC. BIC prefers another model, but the two are not nested."
+        return (
+            by_aic,
+            "It has the lowest AIC. BIC prefers another model, but the two are not nested.",
+        )
     p_value = tests[by_bic, by_aic]["p_value"]
     if p_value < ALPHA:
-        return by_aic, f"It has the lowest AIC, and fits better than BIC's simpler choice (p = {p_value:.2g})."
-    return by_bic, f"It has the lowest BIC, and AIC's larger choice is not clearly better (p = {p_value:.2g})."
+        return (
+            by_aic,
+            f"It has the lowest AIC, and fits better than BIC's simpler choice (p = {p_value:.2g}).",
+        )
+    return (
+        by_bic,
+        f"It has the lowest BIC, and AIC's larger choice is not clearly better (p = {p_value:.2g}).",
+    )

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from lmmkd.data import AGE_BANDS
+from lmmkd.data.cells import label
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import OptionError, did_you_mean
 from lmmkd.model.hypotheses import find_factor, level_rows
+from lmmkd.model.problem import Problem
 from lmmkd.model.result import Model
 from lmmkd.model.tails import t_quantile
 
@@ -83,14 +85,15 @@ def default_contrast(levels: Sequence[str], counts: Array) -> Contrast:
     return Contrast((levels[later],), (levels[earlier],))
 
 
-def contrast_for(model: Model, factor: str | None, given: str | Contrast | None) -> Contrast:
-    problem = model.solution.problem
+def contrast_for(problem: Problem, factor: str | None, given: str | Contrast | None) -> Contrast:
     _, found = find_factor(problem, factor)
     if isinstance(given, Contrast):
         return given
     if given is not None:
-        return parse_contrast(given, found.suffixes)
-    return default_contrast(found.suffixes, np.bincount(found.codes(problem.cells.columns), problem.cells.count))
+        return parse_contrast(given, list(map(label, found.declared)))
+    return default_contrast(
+        found.suffixes, np.bincount(found.codes(problem.cells.columns), problem.cells.count)
+    )
 
 
 def contrast_row(model: Model, factor: str | None, contrast: Contrast) -> Array:
@@ -101,13 +104,21 @@ def contrast_row(model: Model, factor: str | None, contrast: Contrast) -> Array:
 
 
 def contrast_test(
-    model: Model, factor: str | None = None, contrast: str | Contrast | None = None, *, level: float = 0.95
+    model: Model,
+    factor: str | None = None,
+    contrast: str | Contrast | None = None,
+    *,
+    level: float = 0.95,
 ) -> ContrastTest:
     """A t test and interval, with Satterthwaite's degrees of freedom."""
-    chosen = contrast_for(model, factor, contrast)
+    chosen = contrast_for(model.solution.problem, factor, contrast)
     test = model.estimates(contrast_row(model, factor, chosen)[None]).iloc[0]
     reach = t_quantile(level, test["df"]) * test["std_error"]
-    numbers = (*test[["estimate", "std_error", "df", "p_value"]], test["estimate"] - reach, test["estimate"] + reach)
+    numbers = (
+        *test[["estimate", "std_error", "df", "p_value"]],
+        test["estimate"] - reach,
+        test["estimate"] + reach,
+    )
     return ContrastTest(str(chosen), *map(float, numbers))
 
 
@@ -126,5 +137,7 @@ def _levels_in(side: str, levels: Sequence[str]) -> tuple[str, ...]:
                 break
         else:
             name = pieces[0].strip()
-            raise OptionError(f"There is no level '{name}' to contrast. {did_you_mean(name, levels, most=30)}")
+            raise OptionError(
+                f"There is no level '{name}' to contrast. {did_you_mean(name, levels, most=30)}"
+            )
     return tuple(dict.fromkeys(found))

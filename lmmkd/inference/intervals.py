@@ -1,11 +1,12 @@
 """Confidence intervals of three kinds, in one table."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
+from lmmkd.choices import BootstrapInterval, IntervalMethod, Resample
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import LimitError, ModelError, OptionError, check_choice, check_share
 from lmmkd.inference.bootstrap import parametric_draws
@@ -17,42 +18,47 @@ from lmmkd.model.result import Model
 from lmmkd.model.tails import normal_quantile
 from lmmkd.progress import Progress, silent
 
-Method = Literal["profile", "wald", "bootstrap", "all"]
-Resample = Literal["parametric", "users"]
-Interval = Literal["percentile", "basic"]
-
 MIN_DRAWS, MAX_DRAWS = 10, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
     table: pd.DataFrame  # method, parameter, kind, estimate, lower, upper, boundary
+    formula: str
+    level: float
     notes: tuple[str, ...]
-    failed_draws: int = 0
-    curves: pd.DataFrame | None = None  # parameter, value, zeta
+    failed_draws: int
+    curves: pd.DataFrame | None  # parameter, value, zeta
+
+    def as_dict(self) -> dict[str, Any]:
+        about = {
+            name: getattr(self, name) for name in ("formula", "level", "failed_draws", "notes")
+        }
+        return about | {"intervals": self.table}
 
 
 def intervals(
     model: Model,
     *,
-    method: Method = "all",
+    method: IntervalMethod = "all",
     level: float = 0.95,
     draws: int = 1000,
     seed: int = 0,
     resample: Resample = "parametric",
-    interval: Interval = "percentile",
+    interval: BootstrapInterval = "percentile",
     factor: str | None = None,
     contrast: str | Contrast | None = None,
     curves: bool = False,
     progress: Progress = silent,
 ) -> Intervals:
-    for option, value, choices in (("method", method, Method), ("resample", resample, Resample), ("interval", interval, Interval)):
+    for option, value, choices in (
+        ("method", method, IntervalMethod),
+        ("resample", resample, Resample),
+        ("interval", interval, BootstrapInterval),
+    ):
         check_choice(option, value, get_args(choices))
     check_share("level", level)
-    if draws < MIN_DRAWS or seed < 0:
-        raise OptionError(f"A bootstrap needs at least {MIN_DRAWS} draws, and a seed of 0 or more.")
-    if draws > MAX_DRAWS:
-        raise LimitError(f"{draws:,} draws are past the limit of {MAX_DRAWS:,}.")
+    check_draws(draws, seed)
     parameters = Parameters.of(model.solution.problem, _contrast_rows(model, factor, contrast))
     tables, notes, failed, profile_curves = [], [], 0, None
 
@@ -64,7 +70,9 @@ def intervals(
         if model.method == "REML":
             notes.append("Profile intervals are on the ML likelihood, so the model was refitted.")
         if profile.improved:
-            notes.append(f"Profiling found a better optimum (ML deviance {profile.model.deviance:.3f}), and refitted from it.")
+            notes.append(
+                f"Profiling found a better optimum (ML deviance {profile.model.deviance:.3f}), and refitted from it."
+            )
             model = profile.model.refit(reml=model.solution.reml)
     estimates = parameters.at(model.solution)[0]
 
@@ -79,34 +87,60 @@ def intervals(
         else:
             drawn = parametric_draws(model.solution, parameters, draws, seed, progress)
         limits = _bootstrap_limits(drawn, estimates, level, interval).clip(*parameters.bounds)
-        tables.append(_table("bootstrap", parameters, estimates, limits, limits == parameters.bounds))
+        tables.append(
+            _table("bootstrap", parameters, estimates, limits, limits == parameters.bounds)
+        )
         failed = int(np.isnan(drawn[:, -1]).sum())
         how = "parametric draws" if resample == "parametric" else f"resamples of {unit_of(model)}"
-        notes.append(f"Bootstrap: {draws:,} {how}, {interval} interval, seed {seed}; {failed:,} refits failed.")
-    return Intervals(pd.concat(tables, ignore_index=True), tuple(notes), failed, profile_curves)
+        notes.append(
+            f"Bootstrap: {draws:,} {how}, {interval} interval, seed {seed}; {failed:,} refits failed."
+        )
+    return Intervals(
+        pd.concat(tables, ignore_index=True),
+        model.formula,
+        level,
+        tuple(notes),
+        failed,
+        profile_curves,
+    )
 
 
-def _contrast_rows(model: Model, factor: str | None, contrast: str | Contrast | None) -> dict[str, Array]:
+def check_draws(draws: int, seed: int) -> None:
+    if draws < MIN_DRAWS or seed < 0:
+        raise OptionError(f"A bootstrap needs at least {MIN_DRAWS} draws, and a seed of 0 or more.")
+    if draws > MAX_DRAWS:
+        raise LimitError(f"{draws:,} draws are past the limit of {MAX_DRAWS:,}.")
+
+
+def _contrast_rows(
+    model: Model, factor: str | None, contrast: str | Contrast | None
+) -> dict[str, Array]:
     if contrast is None:
         return {}
-    chosen = contrast_for(model, factor, contrast)
+    chosen = contrast_for(model.solution.problem, factor, contrast)
     row = contrast_row(model, factor, chosen)
-    if not model.solution.problem.estimable(row[None])[0]:
+    if np.isnan(row).any() or not model.solution.problem.estimable(row[None])[0]:
         raise ModelError(f"These rows cannot estimate the contrast {chosen}.")
     return {str(chosen): row}
 
 
-def _bootstrap_limits(drawn: Array, estimates: Array, level: float, interval: Interval) -> Array:
+def _bootstrap_limits(
+    drawn: Array, estimates: Array, level: float, interval: BootstrapInterval
+) -> Array:
     """Singular refits count like any other. Only what a draw could not estimate is left out."""
     if np.isnan(drawn[:, -1]).all():
-        raise ModelError("Every bootstrap refit failed. Simplify the model, or use --method profile.")
+        raise ModelError(
+            "Every bootstrap refit failed. Simplify the model, or use --method profile."
+        )
     limits = np.full((2, len(estimates)), np.nan)
     some = ~np.isnan(drawn).all(axis=0)
     limits[:, some] = np.nanquantile(drawn[:, some], [(1 - level) / 2, (1 + level) / 2], axis=0)
     return limits if interval == "percentile" else 2 * estimates - limits[::-1]
 
 
-def _table(method: str, parameters: Parameters, estimates: Array, limits: Array, at_bound: Array) -> pd.DataFrame:
+def _table(
+    method: str, parameters: Parameters, estimates: Array, limits: Array, at_bound: Array
+) -> pd.DataFrame:
     count = limits.shape[1]
     columns = {
         "method": method,

@@ -49,7 +49,11 @@ class MergeTests:
 
 
 def merge_tests(
-    model: Model, factor: str | None = None, *, alpha: float = 0.05, contrast: str | Contrast | None = None
+    model: Model,
+    factor: str | None = None,
+    *,
+    alpha: float = 0.05,
+    contrast: str | Contrast | None = None,
 ) -> MergeTests:
     """Test every pair of a factor's levels for equal marginal means, by maximum likelihood.
 
@@ -58,16 +62,23 @@ def merge_tests(
     check_share("alpha", alpha)
     name, found = find_factor(model.solution.problem, factor)
     if found.width > MAX_LEVELS:
-        raise LimitError(f"{name} has {found.width:,} levels; all pairs are tested for up to {MAX_LEVELS}.")
+        raise LimitError(
+            f"{name} has {found.width:,} levels; all pairs are tested for up to {MAX_LEVELS}."
+        )
     tested = contrast_test(model, name, contrast, level=1 - alpha)
     means = model.marginal_means(name)
+    means = means[means["level"].isin(found.suffixes)]
     known = means["estimate"].notna().to_numpy()
     if known.sum() < 2:
         raise ModelError(
             f"The means of {name} cannot be estimated: an interaction has empty cells, or another "
             "term repeats it. Leave that term out."
         )
-    notes = ["Likelihoods are compared by ML, so the model was refitted."] if model.method == "REML" else []
+    notes = (
+        ["Likelihoods are compared by ML, so the model was refitted."]
+        if model.method == "REML"
+        else []
+    )
     if not known.all():
         notes.append(f"Not estimable, so not tested: {listing(means['level'][~known])}.")
     levels, estimates = means["level"].to_numpy()[known], means["estimate"].to_numpy()[known]
@@ -75,21 +86,31 @@ def merge_tests(
     full = model.refit(reml=False).solution
     rows = full.problem.in_basis(level_rows(full.problem, found)[known])
     a, b = np.triu_indices(len(rows), 1)
-    goal = Goal(reml=False, restriction=full.problem.restriction(rows[a] - rows[b], np.zeros(len(a))))
+    goal = Goal(
+        reml=False, restriction=full.problem.restriction(rows[a] - rows[b], np.zeros(len(a)))
+    )
     pooled = full.system.minimise(full.point.root.repeat(len(a), axis=0), goal, TEST)
     chi_square = np.maximum(pooled.deviance - full.point.deviance, 0)
     if not pooled.converged.all():
-        notes.append(f"{(~pooled.converged).sum()} pooled fits did not converge; their tests may overstate.")
+        notes.append(
+            f"{(~pooled.converged).sum()} pooled fits did not converge; their tests may overstate."
+        )
     p_value = chi_square_p_value(chi_square, 1)
     adjusted, difference = holm(p_value), estimates[a] - estimates[b]
     differ = adjusted < alpha
 
     place = np.argsort(np.argsort(-estimates))  # the highest mean gets the letter a
-    letters = np.array(letter_groups(len(levels), zip(place[a[differ]], place[b[differ]], strict=True)))
+    letters = np.array(
+        letter_groups(len(levels), zip(place[a[differ]], place[b[differ]], strict=True))
+    )
     groups = means[known][["level", "estimate", "std_error"]].rename(columns={"estimate": "mean"})
     widest_first = np.argsort(-np.abs(difference), kind="stable")
     passed = int(np.cumprod(p_value[widest_first] < alpha).sum())
-    stop = None if passed == len(a) else (levels[a[widest_first[passed]]], levels[b[widest_first[passed]]])
+    stop = (
+        None
+        if passed == len(a)
+        else (levels[a[widest_first[passed]]], levels[b[widest_first[passed]]])
+    )
     pairs = {"a": levels[a], "b": levels[b], "difference": difference, "chi_square": chi_square}
     return MergeTests(
         model.formula,

@@ -22,7 +22,9 @@ def holm(p_values: Array) -> Array:
 def benjamini_hochberg(p_values: Array) -> Array:
     """Controls the expected share of false findings."""
     order, adjusted = np.argsort(-p_values), np.empty(len(p_values))
-    adjusted[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
+    adjusted[order] = np.minimum.accumulate(
+        p_values[order] * len(order) / np.arange(len(order), 0, -1)
+    )
     return adjusted
 
 

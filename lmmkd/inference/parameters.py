@@ -24,7 +24,9 @@ class Parameters:
     def of(problem: Problem, contrasts: dict[str, Array]) -> "Parameters":
         kept = problem.basis.kept
         names = [name for name, keep in zip(problem.fixed.names, kept, strict=True) if keep]
-        return Parameters(problem, [*names, *contrasts], np.vstack([np.eye(len(kept))[kept], *contrasts.values()]))
+        return Parameters(
+            problem, [*names, *contrasts], np.vstack([np.eye(len(kept))[kept], *contrasts.values()])
+        )
 
     @cached_property
     def components(self) -> list[Component]:
@@ -36,17 +38,21 @@ class Parameters:
 
     @property
     def kinds(self) -> Array:
-        return np.array(["fixed"] * len(self.rows) + [c.quantity.kind for c in self.components])
+        rank = len(self.problem.least_squares)
+        linear = ["fixed"] * rank + ["contrast"] * (len(self.rows) - rank)
+        return np.array(linear + [component.quantity.kind for component in self.components])
 
     @property
     def bounds(self) -> Array:
         """(2, parameters): the least and the most that each can be."""
-        ranges = {"fixed": (-np.inf, np.inf), "correlation": (-1, 1)}
-        return np.array([ranges.get(kind, (0, np.inf)) for kind in self.kinds]).T
+        ranges = {"sd": (0, np.inf), "sigma": (0, np.inf), "correlation": (-1, 1)}
+        return np.array([ranges.get(kind, (-np.inf, np.inf)) for kind in self.kinds]).T
 
     def at(self, solution: Solution, point: Point | None = None) -> Array:
         """Their values (B, parameters) at the solution, or at other points of its layout."""
         point = solution.point if point is None else point
         linear = (point.fixed + self.problem.least_squares) @ self.problem.in_basis(self.rows).T
         layout = solution.system.layout
-        return np.column_stack([linear, *(c.value(layout, point.root, point.variance) for c in self.components)])
+        return np.column_stack(
+            [linear, *(c.value(layout, point.root, point.variance) for c in self.components)]
+        )

@@ -40,12 +40,16 @@ class Profile:
             try:
                 distance = self._distances(normal_quantile(level), progress)
             except _BetterOptimum as better:
-                self.model = Model(self.model.solution.again(reml=False, start=better.root), self.model.rows)
+                self.model = Model(
+                    self.model.solution.again(reml=False, start=better.root), self.model.rows
+                )
                 self.improved = True
                 self._start_over()
             else:
                 at_bound = distance >= self.room
-                limits = np.where(at_bound, self.parameters.bounds.ravel(), self.origin + self.side * distance)
+                limits = np.where(
+                    at_bound, self.parameters.bounds.ravel(), self.origin + self.side * distance
+                )
                 return limits.reshape(2, -1), at_bound.reshape(2, -1)
 
     def curves(self, limits: Array) -> pd.DataFrame:
@@ -56,17 +60,28 @@ class Profile:
         for share in (1.25, 0.8, 0.4):
             distance = np.minimum(share * reach, self.room)[members]
             zeta = self._zeta(members, distance, restart=False)
-            parts.append((members % n, self.origin[members] + self.side[members] * distance, self.side[members] * zeta))
+            parts.append(
+                (
+                    members % n,
+                    self.origin[members] + self.side[members] * distance,
+                    self.side[members] * zeta,
+                )
+            )
         index, value, zeta = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((value, index))
         names = np.array(self.parameters.names, object)
-        return pd.DataFrame({"parameter": names[index[order]], "value": value[order], "zeta": zeta[order]})
+        return pd.DataFrame(
+            {"parameter": names[index[order]], "value": value[order], "zeta": zeta[order]}
+        )
 
     def _start_over(self) -> None:
         solution = self.model.solution
         self.estimates = self.parameters.at(solution)[0]
         n = len(self.estimates)
-        self.origin, self.side = np.tile(np.nan_to_num(self.estimates), 2), np.repeat([-1.0, 1.0], n)
+        self.origin, self.side = (
+            np.tile(np.nan_to_num(self.estimates), 2),
+            np.repeat([-1.0, 1.0], n),
+        )
         self.room = np.abs(self.parameters.bounds.ravel() - self.origin)
         self.latest: Point = solution.point[np.zeros(2 * n, np.intp)]
         self.reductions: list[Reduction] = []
@@ -80,8 +95,15 @@ class Profile:
             # Where a standard deviation may be zero, its correlations may be anything.
             components, n_linear = self.parameters.components, len(self.parameters.rows)
             reaches_zero = (distance >= self.room)[n_linear : len(self.estimates)]
-            vanishing = {(c.quantity.block, *c.effects) for c, zero in zip(components, reaches_zero, strict=True) if zero and c.quantity.kind == "sd"}
-            anything = [any((c.quantity.block, effect) in vanishing for effect in c.effects) for c in components]
+            vanishing = {
+                (c.quantity.block, *c.effects)
+                for c, zero in zip(components, reaches_zero, strict=True)
+                if zero and c.quantity.kind == "sd"
+            }
+            anything = [
+                any((c.quantity.block, effect) in vanishing for effect in c.effects)
+                for c in components
+            ]
             unbounded = is_correlation & np.tile([False] * n_linear + anything, 2)
             distance[unbounded] = self.room[unbounded]
             self._search(np.flatnonzero(is_correlation & ~unbounded), distance, target, progress)
@@ -115,7 +137,10 @@ class Profile:
     def _zeta(self, members: Array, distance: Array, *, restart: bool = True) -> Array:
         solution, parameters = self.model.solution, self.parameters
         problem, system, n_linear = solution.problem, solution.system, len(parameters.rows)
-        index, values = members % len(self.estimates), self.origin[members] + self.side[members] * distance
+        index, values = (
+            members % len(self.estimates),
+            self.origin[members] + self.side[members] * distance,
+        )
         linear, deviance = index < n_linear, np.empty(len(members))
         for chosen in (linear, ~linear):
             if not chosen.any():
@@ -123,12 +148,17 @@ class Profile:
             start = self.latest[members[chosen]]
             if chosen is linear:
                 rows = problem.in_basis(parameters.rows[index[chosen]])
-                goal, roots = Goal(False, restriction=problem.restriction(rows, values[chosen])), start.root
+                goal, roots = (
+                    Goal(False, restriction=problem.restriction(rows, values[chosen])),
+                    start.root,
+                )
             else:
                 held = [parameters.components[i - n_linear] for i in index[chosen]]
                 relative = values[chosen] / [component.unit for component in held]
                 quantities = [component.quantity for component in held]
-                pins = pin(system.layout, quantities, relative, start.root, start.variance, problem.n_obs)
+                pins = pin(
+                    system.layout, quantities, relative, start.root, start.variance, problem.n_obs
+                )
                 goal, roots = Goal(False, pins=pins), pins.start
             found = system.minimise(roots, goal, PROFILE, reductions=self.reductions)
             deviance[chosen], usable = found.deviance, np.isfinite(found.deviance)
@@ -143,11 +173,17 @@ class Profile:
         rows, n_linear = self.parameters.rows, len(self.parameters.rows)
         errors = list(self.model.estimates(rows, estimable=True)["std_error"])
         variance = self.model.solution.point.variance[0]
-        for component, value in zip(self.parameters.components, self.origin[n_linear:], strict=False):
+        for component, value in zip(
+            self.parameters.components, self.origin[n_linear:], strict=False
+        ):
             if component.quantity.kind == "correlation":
                 errors.append((1.05 - value**2) / np.sqrt(component.levels))
                 continue
             effects = component.quantity.effects
-            noise = 0 if effects is None else variance * np.square(effects).sum() * component.levels / self.model.n_obs
+            noise = (
+                0
+                if effects is None
+                else variance * np.square(effects).sum() * component.levels / self.model.n_obs
+            )
             errors.append(np.sqrt((value**2 + noise) / (2 * component.levels + 4)))
         return np.array(errors)

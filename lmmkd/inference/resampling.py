@@ -32,15 +32,22 @@ def unit_of(model: Model) -> str:
     return next((key for key in model.rows.needs.keys if key.casefold() == user.casefold()), user)
 
 
-def case_draws(model: Model, parameters: Parameters, draws: int, seed: int, progress: Progress) -> Array:
+def case_draws(
+    model: Model, parameters: Parameters, draws: int, seed: int, progress: Progress
+) -> Array:
     """Each draw's estimates (draws, parameters); NaN for any that a draw cannot estimate."""
     solution, name = model.solution, unit_of(model)
     if name not in model.rows.needs.keys:
         rows = replace(model.rows, labels=(*model.rows.labels, name))
-        problem = state(solution.problem.formula, rows.needing(keys=(*rows.needs.keys, name)).tally())
+        problem = state(
+            solution.problem.formula, rows.needing(keys=(*rows.needs.keys, name)).tally()
+        )
         if problem.n_obs != model.n_obs:
             raise ModelError(f"Some rows have no {name}, so they cannot be resampled by it.")
-        solution, parameters = replace(solution, problem=problem), replace(parameters, problem=problem)
+        solution, parameters = (
+            replace(solution, problem=problem),
+            replace(parameters, problem=problem),
+        )
     design, unit = solution.problem.design, as_labels(solution.problem.cells.columns[name]).codes
     units, rng = int(unit.max()) + 1, np.random.default_rng(seed)
 
@@ -52,15 +59,24 @@ def case_draws(model: Model, parameters: Parameters, draws: int, seed: int, prog
     unit_is_lead = within[0] and design.shapes[0].levels == units
     small = design.shapes[unit_is_lead:]
     in_batches = not any(within[unit_is_lead:]) and sum(s.size for s in small) <= MOST_SMALL_COLUMNS
-    refitter = _Reweighted(solution, unit, unit_is_lead) if in_batches else _Rebuilt(solution, unit, within)
+    refitter = (
+        _Reweighted(solution, unit, unit_is_lead)
+        if in_batches
+        else _Rebuilt(solution, unit, within)
+    )
 
-    estimates, rows = np.empty((draws, len(parameters.names))), solution.problem.in_basis(parameters.rows)
+    estimates, rows = (
+        np.empty((draws, len(parameters.names))),
+        solution.problem.in_basis(parameters.rows),
+    )
     progress("Bootstrap", 0, draws)
     with blas_threads():
         for batch in spans(draws, refitter.batch_size):
             refits, unseen = refitter.refit(copies(batch.stop - batch.start))
             values = parameters.at(solution, settled(solution.problem, refits))
-            values[:, : len(rows)][np.abs(rows @ unseen).max(axis=2) > 1e-6 * np.abs(rows).max(axis=1)] = np.nan
+            values[:, : len(rows)][
+                np.abs(rows @ unseen).max(axis=2) > 1e-6 * np.abs(rows).max(axis=1)
+            ] = np.nan
             values[~refits.converged] = np.nan
             estimates[batch] = values
             progress("Bootstrap", batch.stop, draws)
@@ -73,12 +89,17 @@ class _Reweighted:
     def __init__(self, solution: Solution, unit: Array, unit_is_lead: bool) -> None:
         design = solution.problem.design
         self.solution = solution
-        self.reweighting = Reweighting(design, design.random[0].codes if unit_is_lead else unit, unit_is_lead=unit_is_lead)
+        self.reweighting = Reweighting(
+            design, design.random[0].codes if unit_is_lead else unit, unit_is_lead=unit_is_lead
+        )
         self.batch_size = int(np.clip(8_000_000 // self.reweighting.entries, 1, 500))
 
     def refit(self, copies: Array) -> tuple[Point, Array]:
         surface, restriction, unseen = self.reweighting.problems(copies)
-        start, goal = self.solution.point.root.repeat(len(copies), axis=0), Goal(self.solution.reml, restriction)
+        start, goal = (
+            self.solution.point.root.repeat(len(copies), axis=0),
+            Goal(self.solution.reml, restriction),
+        )
         return newton.minimise(surface, start, goal, tolerance=DRAW.search, scoring_steps=1), unseen
 
 
@@ -92,7 +113,9 @@ class _Rebuilt:
 
     def refit(self, copies: Array) -> tuple[Point, Array]:
         rank = len(self.solution.coefficients)
-        return Point.joined(list(side_by_side(self._refit_one, list(copies)))), np.zeros((1, rank, rank)).repeat(len(copies), 0)
+        return Point.joined(list(side_by_side(self._refit_one, list(copies)))), np.zeros(
+            (1, rank, rank)
+        ).repeat(len(copies), 0)
 
     def _refit_one(self, copies: Array) -> Point:
         design = self.solution.problem.design
@@ -100,11 +123,15 @@ class _Rebuilt:
         copy = np.arange(len(cells)) - np.searchsorted(cells, cells)
         random = tuple(self._random(design, cells, copy, copies))
         sums = (design.response, design.weight, design.spread, design.count)
-        drawn = Design(design.patterns, design.pattern[cells], random, *(values[cells] for values in sums))
-        system = System.of(drawn, self.solution.system.solver)  # type: ignore[arg-type]
+        drawn = Design(
+            design.patterns, design.pattern[cells], random, *(values[cells] for values in sums)
+        )
+        system = System.of(drawn, self.solution.system.solver)
         return system.fit(self.solution.reml, self.solution.root, DRAW)[1]
 
-    def _random(self, design: Design, cells: Array, copy: Array, copies: Array) -> Iterator[RandomColumns]:
+    def _random(
+        self, design: Design, cells: Array, copy: Array, copies: Array
+    ) -> Iterator[RandomColumns]:
         for columns, within in zip(design.random, self.within, strict=True):
             drawn = columns.taking(cells)
             if within:

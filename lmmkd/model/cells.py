@@ -5,22 +5,19 @@ that streaming and a cluster need, and every later step reads only them.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lmmkd.cluster import Mapper
 from lmmkd.data import Source
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError
 from lmmkd.model.columns import Column, Labels, alike_rows, column_of, concatenated
 from lmmkd.progress import Progress, silent
-
-# Like the built-in `map`: results in order. A cluster offers one that runs on its workers.
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,12 @@ class Cells:
             spread += np.bincount(cell, self.spread)
         columns = {name: column[example] for name, column in columns.items()}
         return replace(
-            self, columns=columns, mean=shift + self.mean[0], spread=spread, weight=weight, count=count
+            self,
+            columns=columns,
+            mean=shift + self.mean[0],
+            spread=spread,
+            weight=weight,
+            count=count,
         )
 
 
@@ -130,7 +132,9 @@ def complete_rows(frame: pd.DataFrame, needs: Needs) -> tuple[Cells, Array | Non
         response, count = response[kept], count[: len(kept)]
         weight = count if needs.weights is None else weight[kept]
     if np.isinf(response).any():
-        raise DataError(f"The response '{needs.response}' has an infinite value. Mend or remove it.")
+        raise DataError(
+            f"The response '{needs.response}' has an infinite value. Mend or remove it."
+        )
     cells = Cells(
         keys,
         response,

@@ -7,7 +7,7 @@ import numpy as np
 from lmmkd.engine import plan
 from lmmkd.engine.crossproducts import Design
 from lmmkd.engine.linalg import Array
-from lmmkd.errors import FormulaError, LimitError, ModelError, did_you_mean
+from lmmkd.errors import FormulaError, LimitError, ModelError, TooLittleDataError, did_you_mean
 from lmmkd.formula import Formula
 from lmmkd.model.coding import Coding
 from lmmkd.model.grouping import Grouping
@@ -30,7 +30,7 @@ def formula_suits(formula: Formula, columns: Sequence[str]) -> None:
 
 def enough_rows(n_obs: int, needed: int) -> None:
     if n_obs < needed:
-        raise ModelError(
+        raise TooLittleDataError(
             f"Too few rows: this model needs at least {needed:,}, and there "
             f"{'is only 1' if n_obs == 1 else f'are only {n_obs:,}'}. Widen the selection."
         )
@@ -59,13 +59,13 @@ def groups_can_vary(groupings: Sequence[Grouping], n_obs: int) -> None:
     for grouping in groupings:
         shape = grouping.columns.shape
         if shape.levels < 2:
-            raise ModelError(
+            raise TooLittleDataError(
                 f"{grouping.name} has only one level in these rows, so it has no variance. "
                 f"Leave out {grouping.terms[0]}, or widen the selection."
             )
         if shape.levels * max(shape.blocks) >= n_obs:
             rows = "one row" if shape.levels == n_obs else f"too few rows for {shape.width} effects"
-            raise ModelError(
+            raise TooLittleDataError(
                 f"{grouping.name} has {rows} in each of its {shape.levels:,} groups, so its variance "
                 f"cannot be told from the residual. Leave out or simplify {grouping.terms[0]}."
             )
@@ -77,9 +77,13 @@ def response_varies(name: str, mean: Array, design: Design, groupings: Sequence[
     if design.spread.sum() > design.count.sum() * rounding**2:
         return
     if np.ptp(mean) <= rounding:
-        raise ModelError(f"The response {name} is constant ({mean[0]:g}), so there is nothing to explain.")
+        raise TooLittleDataError(
+            f"The response {name} is constant ({mean[0]:g}), so there is nothing to explain."
+        )
     if np.ptp(design.response) <= 100 * rounding:
-        raise ModelError(f"The fixed effects explain {name} exactly, so no variance is left to estimate.")
+        raise ModelError(
+            f"The fixed effects explain {name} exactly, so no variance is left to estimate."
+        )
     for grouping in groupings:
         # Nearly always a few rows show variation, and the others need no look.
         if all(_constant_within(grouping, mean[:rows], rounding) for rows in (4096, len(mean))):

@@ -53,7 +53,10 @@ class Coding:
         names = [INTERCEPT] if self.intercept else []
         for term in self.terms:
             parts = [
-                [f"{part}{end}" for end in self.variables[part].suffixes[self._skipped(term, part) :]]
+                [
+                    f"{part}{end}"
+                    for end in self.variables[part].suffixes[self._skipped(term, part) :]
+                ]
                 for part in reversed(term)
             ]
             names += [":".join(reversed(combination)) for combination in product(*parts)]

@@ -35,7 +35,10 @@ def column_of(values: pd.Series) -> tuple[Column, Array | None]:
         column = values.to_numpy()
         missing = np.isnan(column) if column.dtype.kind == "f" else np.zeros(0, bool)
     else:  # nullable: whole numbers stay whole, since ids may not fit in a float
-        column, missing = values.to_numpy(values.dtype.numpy_dtype, na_value=0), values.isna().to_numpy()
+        column, missing = (
+            values.to_numpy(values.dtype.numpy_dtype, na_value=0),
+            values.isna().to_numpy(),
+        )
     return column, missing if missing.any() else None
 
 
@@ -51,7 +54,9 @@ def as_labels(column: Column) -> Labels:
     return Labels(codes, levels)
 
 
-def alike_rows(columns: Sequence[Column], rows: int, *, always: bool = False) -> tuple[Array, Array] | None:
+def alike_rows(
+    columns: Sequence[Column], rows: int, *, always: bool = False
+) -> tuple[Array, Array] | None:
     """Each row's set of identical rows (rows,), and one row from each set.
 
     None if most rows are one of a kind, unless `always`: there is then little to gain.

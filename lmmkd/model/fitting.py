@@ -8,16 +8,19 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from lmmkd.data import Source, open_source
+from lmmkd.choices import Solver
+from lmmkd.cluster import Mapper
+from lmmkd.data import Source
 from lmmkd.engine.layout import layout_of
 from lmmkd.engine.linalg import Array
-from lmmkd.engine.objective import Point
-from lmmkd.engine.plan import Solver
+from lmmkd.engine.objective import Goal, Point
 from lmmkd.engine.system import System
+from lmmkd.engine.threads import blas_threads
+from lmmkd.engine.uncertainty import Uncertainty, uncertainty_at
 from lmmkd.errors import ModelError, check_choice
-from lmmkd.formula import Call, Formula, Name, parse
+from lmmkd.formula import Call, Formula, Name
 from lmmkd.model import checks
-from lmmkd.model.cells import Cells, Mapper, Needs, tally
+from lmmkd.model.cells import Cells, Needs, tally
 from lmmkd.model.columns import as_labels
 from lmmkd.model.problem import Problem, needs_of, state
 from lmmkd.progress import Progress, silent
@@ -34,14 +37,13 @@ class Rows:
     needs: Needs
     labels: tuple[str, ...] = ()  # columns in which a word among numbers is one more label
     index: pd.Index | None = None  # the caller's own, if the data came as a DataFrame
-    mapper: Mapper = map
 
     @cached_property
     def source(self) -> Source:
         return self.opened.with_labels(self.labels)
 
-    def tally(self, progress: Progress = silent) -> Cells:
-        cells = tally(self.source, self.needs, self.mapper, progress)
+    def tally(self, mapper: Mapper = map, progress: Progress = silent) -> Cells:
+        cells = tally(self.source, self.needs, mapper, progress)
         if not self.source.credit:
             return cells
         # MovieLens numbers its users and movies, but the numbers are only names.
@@ -70,6 +72,11 @@ class Solution:
         """β in the problem's basis."""
         return self.point.fixed[0] + self.problem.least_squares
 
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        with blas_threads():
+            return uncertainty_at(self.system.surface, self.point, Goal(self.reml))
+
     def again(self, *, reml: bool, start: Array | None = None) -> "Solution":
         return solve(self.problem, self.system, reml, self.root if start is None else start)
 
@@ -81,22 +88,27 @@ class Solution:
         if kept[:n_large] != list(range(n_large)):
             return solve(problem, System.of(problem.design), self.reml)
         effects = np.r_[tuple(self.system.layout.groupings[index].effects for index in kept)]
-        return solve(problem, self.system.keeping(kept), self.reml, self.root[np.ix_(effects, effects)])
+        return solve(
+            problem, self.system.keeping(kept), self.reml, self.root[np.ix_(effects, effects)]
+        )
 
 
-def rows_for(formula: Formula, data: Any, weights: str | None, mapper: Mapper = map) -> Rows:
-    source = open_source(data)
+def rows_for(formula: Formula, source: Source, weights: str | None) -> Rows:
     checks.formula_suits(formula, source.columns)
     labels = [part for term in formula.random for part in term.group]
     for terms in (formula.fixed, *(term.effects for term in formula.random)):
         calls = [v for v in terms.variables if isinstance(v, Call) and v.function == "factor"]
         labels += [call.argument for call in calls if isinstance(call.argument, Name)]
-    index = data.index if isinstance(data, pd.DataFrame) else None
-    return Rows(source, needs_of(formula, weights), tuple(name.name for name in labels), index, mapper)
+    return Rows(source, needs_of(formula, weights), tuple(name.name for name in labels))
 
 
 def solve_formula(
-    formula: Formula, cells: Cells, *, reml: bool, solver: Solver = "auto", progress: Progress = silent
+    formula: Formula,
+    cells: Cells,
+    *,
+    reml: bool,
+    solver: Solver = "auto",
+    progress: Progress = silent,
 ) -> Solution:
     check_choice("solver", solver, get_args(Solver))
     problem = state(formula, cells)
@@ -125,7 +137,3 @@ def settled(problem: Problem, point: Point) -> Point:
     values, vectors = layout.spectrum(point.root @ point.root.mT)
     values[values * problem.n_obs < VANISHED * layout.levels] = 0
     return replace(point, root=vectors * np.sqrt(values)[:, None])
-
-
-def as_formula(formula: str | Formula) -> Formula:
-    return formula if isinstance(formula, Formula) else parse(formula)

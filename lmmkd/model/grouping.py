@@ -43,7 +43,9 @@ class Grouping:
         """The levels as the data spell them; for a nested grouping, joined with colons."""
         if len(self.parts) == 1:
             return next(iter(self.parts.values()))[0]
-        spelt = [np.array([label(v) for v in levels], object)[of] for levels, of in self.parts.values()]
+        spelt = [
+            np.array([label(v) for v in levels], object)[of] for levels, of in self.parts.values()
+        ]
         return np.array([":".join(names) for names in zip(*spelt, strict=True)], object)
 
     def values(self, columns: Columns, rows: int) -> Array:
@@ -107,5 +109,7 @@ def _learn(terms: tuple[RandomTerm, ...], cells: Cells, weight: Array) -> Groupi
                 )
             transform[block, block] = basis.transform
         values = values @ transform
-    columns = RandomColumns(Shape(len(of_level[0]), blocks), codes.astype(np.int32, copy=False), values)
+    columns = RandomColumns(
+        Shape(len(of_level[0]), blocks), codes.astype(np.int32, copy=False), values
+    )
     return Grouping(terms, codings, parts, transform, columns)

@@ -29,8 +29,12 @@ def find_factor(problem: Problem, name: str | None) -> tuple[str, Factor]:
     for known, factor in factors.items():
         if name is None or name.casefold() in (known.casefold(), str(factor.expression).casefold()):
             return known, factor
-    if name is not None and any(name.casefold() == n.name.casefold() for n in problem.formula.fixed.names):
-        raise ModelError(f"'{name}' is a number in this model, so it has no levels. Write factor({name}).")
+    if name is not None and any(
+        name.casefold() == n.name.casefold() for n in problem.formula.fixed.names
+    ):
+        raise ModelError(
+            f"'{name}' is a number in this model, so it has no levels. Write factor({name})."
+        )
     if name is None or not factors:
         raise ModelError(f"{problem.formula} has no fixed factor whose levels could be compared.")
     raise ModelError(f"'{name}' is not a fixed factor of this model. {did_you_mean(name, factors)}")
@@ -43,7 +47,9 @@ def level_rows(problem: Problem, factor: Factor) -> Array:
     for expression, variable in problem.fixed.variables.items():
         if isinstance(variable, Numeric):
             means = {
-                name.name: np.average(numbers(cells.columns[name.name], ""), weights=cells.count, keepdims=True)
+                name.name: np.average(
+                    numbers(cells.columns[name.name], ""), weights=cells.count, keepdims=True
+                )
                 for name in names_in(expression)
             }
             values[expression] = variable.values(means).repeat(factor.width, axis=0)
@@ -66,7 +72,9 @@ def term_rows(problem: Problem, term: Term) -> Array:
         settings[part] = np.eye(size)[:, size - variable.width :]  # a number is first set to zero
         from_first = isinstance(variable, Numeric) or part in coding.referenced[term]
         contrasts.append(_from_first(size) if from_first else np.eye(size))
-    grid = np.indices([len(setting) for setting in reversed(settings.values())]).reshape(len(term), -1)
+    grid = np.indices([len(setting) for setting in reversed(settings.values())]).reshape(
+        len(term), -1
+    )
     values: dict[Expression, Array] = {
         expression: np.full((grid.shape[1], v.width), isinstance(v, Factor) / v.width)
         for expression, v in coding.variables.items()

@@ -32,13 +32,22 @@ def fitted_rows(solution: Solution, effects: Effects, rows: Rows) -> pd.DataFram
     for grouping, means in zip(problem.groupings, effects.means, strict=True):
         own = means[grouping.codes(cells.columns)]
         plain = grouping.columns.values is None
-        fitted += own[:, 0] if plain else (own * grouping.values(cells.columns, len(cells))).sum(axis=1)
+        fitted += (
+            own[:, 0] if plain else (own * grouping.values(cells.columns, len(cells))).sum(axis=1)
+        )
     index = pd.RangeIndex(len(cells) + cells.left_out) if rows.index is None else rows.index
-    columns = {"observed": observed, "fitted": fitted, "residual": observed - fitted, "weight": cells.weight}
+    columns = {
+        "observed": observed,
+        "fitted": fitted,
+        "residual": observed - fitted,
+        "weight": cells.weight,
+    }
     return pd.DataFrame(columns, index if kept is None else index[kept], copy=False)
 
 
-def predict(solution: Solution, effects: Effects, rows: Rows, new: Any, level: float) -> pd.DataFrame:
+def predict(
+    solution: Solution, effects: Effects, rows: Rows, new: Any, level: float
+) -> pd.DataFrame:
     problem, z_score = solution.problem, normal_quantile(level)
     frame, needs = _new_rows(solution, rows, new)
     cells, kept = complete_rows(frame, needs)
@@ -50,14 +59,18 @@ def predict(solution: Solution, effects: Effects, rows: Rows, new: Any, level: f
     estimable, x = problem.estimable(x)[pattern], problem.in_basis(x)[pattern]
     mean, variance = x @ solution.coefficients, np.zeros(len(x))
     z, new_groups = [], np.full(len(x), "", object)
-    for placed, grouping, means in zip(effects.layout.groupings, problem.groupings, effects.means, strict=True):
+    for placed, grouping, means in zip(
+        effects.layout.groupings, problem.groupings, effects.means, strict=True
+    ):
         codes = _group_codes(frame, kept, grouping)
         values, unseen = grouping.values(cells.columns, len(x)), codes < 0
         variance += unseen * np.square(values @ placed.own(solution.root)).sum(axis=1)
         values[unseen], codes[unseen] = 0, 0
         mean += (values * means[codes]).sum(axis=1)
         z.append(RandomColumns(grouping.columns.shape, codes, values).matrix())
-        new_groups[unseen] += np.where(new_groups[unseen] == "", "", ", ").astype(object) + grouping.name
+        new_groups[unseen] += (
+            np.where(new_groups[unseen] == "", "", ", ").astype(object) + grouping.name
+        )
     variance += effects.prediction_variances(x, sparse.hstack(z, format="csr"))
 
     mean[~estimable] = variance[~estimable] = np.nan
@@ -84,14 +97,20 @@ def _new_rows(solution: Solution, rows: Rows, new: Any) -> tuple[pd.DataFrame, N
     if isinstance(new, dict | pd.Series):
         new = pd.DataFrame([dict(new)] if np.ndim(next(iter(dict(new).values()), 0)) == 0 else new)
     source = open_source(new)
-    used = [name.name for terms in (formula.fixed, *(t.effects for t in formula.random)) for name in terms.names]
+    used = [
+        name.name
+        for terms in (formula.fixed, *(t.effects for t in formula.random))
+        for name in terms.names
+    ]
     optional = [part.name for term in formula.random for part in term.group]
     optional += [rows.needs.weights] if rows.needs.weights else []
     folded = {column.casefold() for column in source.columns}
     names = list(dict.fromkeys([*used, *(name for name in optional if name.casefold() in folded)]))
     as_labels = [name for name in names if name not in used or isinstance(fitted[name], Labels)]
     weights = rows.needs.weights if rows.needs.weights in names else None
-    source = source.with_labels(find_column(source.columns, name) for name in as_labels if name != weights)
+    source = source.with_labels(
+        find_column(source.columns, name) for name in as_labels if name != weights
+    )
     return source.frame(names), Needs(tuple(dict.fromkeys(used)), None, weights)
 
 
@@ -109,5 +128,7 @@ def _group_codes(frame: pd.DataFrame, kept: Array, grouping: Grouping) -> Array:
     if all(name in frame for name in grouping.parts):
         named = np.flatnonzero(frame[list(grouping.parts)].notna().all(axis=1))
         if len(named):
-            codes[named] = grouping.codes({name: column_of(frame[name])[0][named] for name in grouping.parts})
+            codes[named] = grouping.codes(
+                {name: column_of(frame[name])[0][named] for name in grouping.parts}
+            )
     return codes[kept]

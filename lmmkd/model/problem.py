@@ -56,7 +56,9 @@ class Problem:
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         mirror = rows / lengths  # a reflection that takes the row to the first axis
         mirror[:, 0] += np.where(mirror[:, 0] < 0, -1, 1)
-        others = np.eye(rank)[:, 1:] - mirror[..., None] * mirror[:, None, 1:] / np.abs(mirror[:, :1, None])
+        others = np.eye(rank)[:, 1:] - mirror[..., None] * mirror[:, None, 1:] / np.abs(
+            mirror[:, :1, None]
+        )
         restriction = np.zeros((batch, rank + 1, rank))
         restriction[:, :-1, :-1], restriction[:, -1, -1] = others, 1
         restriction[:, :-1, -1] = (rows @ self.least_squares - values)[:, None] * rows / lengths**2
@@ -104,14 +106,25 @@ def state(formula: Formula, cells: Cells) -> Problem:
     checks.affordable(fixed, len(count), groupings, len(cells))
 
     patterns = fixed.matrix(columns, len(count))
-    basis = orthonormal_basis(patterns, count if weight is cells.count else np.bincount(pattern, weight))
+    basis = orthonormal_basis(
+        patterns, count if weight is cells.count else np.bincount(pattern, weight)
+    )
     patterns = patterns @ basis.transform
     least_squares = np.bincount(pattern, weight * mean) @ patterns / n_obs
     residual = mean - (patterns @ least_squares)[pattern]
     random = tuple(grouping.columns for grouping in groupings)
     design = Design(patterns, pattern, random, residual, weight, spread, cells.count)
     problem = Problem(
-        formula, cells, response, fixed, basis, least_squares, tuple(groupings), design, n_obs, mean_weight
+        formula,
+        cells,
+        response,
+        fixed,
+        basis,
+        least_squares,
+        tuple(groupings),
+        design,
+        n_obs,
+        mean_weight,
     )
     checks.enough_rows(n_obs, problem.n_params + 1)
     checks.groups_can_vary(groupings, n_obs)

@@ -1,5 +1,6 @@
 """The fitted model that users hold. Its tables are worked out when first asked for."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -8,19 +9,19 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from lmmkd.data.cells import label
 from lmmkd.engine.effects import Effects
 from lmmkd.engine.linalg import Array
-from lmmkd.engine.objective import Goal
-from lmmkd.engine.plan import Solver
-from lmmkd.engine.threads import blas_threads
-from lmmkd.engine.uncertainty import Uncertainty, uncertainty_at
-from lmmkd.formula import Formula
 from lmmkd.model import prediction, tables
-from lmmkd.model.cells import Mapper
-from lmmkd.model.fitting import Rows, Solution, as_formula, rows_for, solve_formula
+from lmmkd.model.fitting import Rows, Solution
 from lmmkd.model.hypotheses import find_factor, level_rows
 from lmmkd.model.tails import normal_quantile
-from lmmkd.progress import Progress, silent
+
+_SUMMARY = (
+    "formula method n_obs n_params log_likelihood log_likelihood_error deviance aic bic converged "
+    "singular residual_std_dev fixed_effects dropped_columns random_effects correlations f_tests "
+    "icc r2_marginal r2_conditional solver notes"
+).split()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +64,10 @@ class Model:
         return self.solution.system.log_det_error / 2
 
     @property
+    def solver(self) -> str:
+        return self.solution.system.solver
+
+    @property
     def aic(self) -> float:
         return self.deviance + 2 * self.n_params
 
@@ -92,6 +97,11 @@ class Model:
         table.insert(0, "term", np.array(problem.fixed.names, object)[problem.basis.kept])
         return table
 
+    @property
+    def dropped_columns(self) -> list[str]:
+        """Fixed effects that cannot be estimated, because they repeat others or have no rows."""
+        return tables.dropped_columns(self.solution)
+
     @cached_property
     def random_effects(self) -> pd.DataFrame:
         """`group`, `term`, `std_dev` and the group's number of `levels`."""
@@ -104,7 +114,7 @@ class Model:
     @cached_property
     def f_tests(self) -> pd.DataFrame:
         """A type III test of each fixed term, with Satterthwaite's denominator."""
-        return tables.f_tests(self.solution, self._uncertainty)
+        return tables.f_tests(self.solution)
 
     @cached_property
     def variance_shares(self) -> pd.DataFrame:
@@ -134,12 +144,16 @@ class Model:
     @cached_property
     def group_effects(self) -> pd.DataFrame:
         """Each level's predicted effect: `group`, `level`, `term`, `estimate`, `std_error`."""
-        return tables.group_effects(self.solution, self._effects)
+        return self.effects_of([grouping.name for grouping in self.solution.problem.groupings])
+
+    def effects_of(self, groups: Collection[str]) -> pd.DataFrame:
+        """`group_effects` of some groupings. Leaving out the large ones saves most of the work."""
+        return tables.group_effects(self.solution, self.effects, groups)
 
     @cached_property
     def residuals(self) -> pd.DataFrame:
         """`observed`, `fitted`, `residual` and `weight` of each row used, under the data's index."""
-        return prediction.fitted_rows(self.solution, self._effects, self.rows)
+        return prediction.fitted_rows(self.solution, self.effects, self.rows)
 
     @property
     def fitted_values(self) -> pd.DataFrame:
@@ -151,20 +165,21 @@ class Model:
         A group that is new, blank or not given has effect 0 and widens the interval; `new_groups`
         names it. The intervals take the variance components as known.
         """
-        return prediction.predict(self.solution, self._effects, self.rows, new, level)
+        return prediction.predict(self.solution, self.effects, self.rows, new, level)
 
     def marginal_means(self, factor: str | None = None, *, level: float = 0.95) -> pd.DataFrame:
-        """Each level's estimated marginal mean, with a Wald interval. NaN where none is estimable."""
+        """Each level's estimated marginal mean, with a Wald interval. NaN where there is none."""
         _, found = find_factor(self.solution.problem, factor)
         table = self.estimates(level_rows(self.solution.problem, found))
         reach = normal_quantile(level) * table["std_error"]
         table = table.assign(lower=table["estimate"] - reach, upper=table["estimate"] + reach)
-        table.insert(0, "level", found.suffixes)
-        return table.drop(columns=["t_value", "p_value"])
+        levels = pd.Index(map(label, found.declared), name="level")
+        table = table.drop(columns=["t_value", "p_value"]).set_axis(found.suffixes)
+        return table.reindex(levels).reset_index()
 
     def estimates(self, rows: Array, *, estimable: bool = False) -> pd.DataFrame:
         """t tests of combinations (c, columns) of the fixed effects, dropped columns included."""
-        return tables.t_tests(self.solution, self._uncertainty, rows, estimable)
+        return tables.t_tests(self.solution, rows, estimable)
 
     def refit(self, *, reml: bool) -> "Model":
         """The same model by ML or REML. The rows are not read again."""
@@ -174,6 +189,10 @@ class Model:
         """The model on the same rows, less the random terms of these groupings."""
         return Model(self.solution.without(groups), self.rows) if groups else self
 
+    def as_dict(self) -> dict[str, Any]:
+        """Everything that `lmmkd fit --json` prints."""
+        return {name: getattr(self, name) for name in _SUMMARY}
+
     @cached_property
     def _by_other_method(self) -> "Model":
         other = Model(self.solution.again(reml=not self.solution.reml), self.rows)
@@ -181,13 +200,7 @@ class Model:
         return other
 
     @cached_property
-    def _uncertainty(self) -> Uncertainty:
-        solution = self.solution
-        with blas_threads():
-            return uncertainty_at(solution.system.surface, solution.point, Goal(solution.reml))
-
-    @cached_property
-    def _effects(self) -> Effects:
+    def effects(self) -> Effects:
         return Effects(self.solution.system, self.solution.root)
 
     def _summary(self) -> tuple[list[str], dict[str, pd.DataFrame]]:
@@ -206,32 +219,21 @@ class Model:
 
     def __repr__(self) -> str:
         lines, parts = self._summary()
-        shown = [f"\n{title}\n{t.to_string(index=False, float_format=_five)}" for title, t in parts.items()]
+        shown = [
+            f"\n{title}\n{t.to_string(index=False, float_format=_five)}"
+            for title, t in parts.items()
+        ]
         return "\n".join([*lines, *shown])
 
     def _repr_html_(self) -> str:
         (formula, *lines), parts = self._summary()
-        shown = [f"<b>{title}</b>{t.to_html(index=False, float_format=_five)}" for title, t in parts.items()]
+        shown = [
+            f"<b>{title}</b>{t.to_html(index=False, float_format=_five)}"
+            for title, t in parts.items()
+        ]
         text = "".join(f"<p>{escape(line)}</p>" for line in lines)
         # Jupyter would otherwise read a pair of dollar signs in a label as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore"><code>{escape(formula)}</code>{text}{"".join(shown)}</div>'
-
-
-def fit(
-    formula: str | Formula,
-    data: Any,
-    *,
-    reml: bool = True,
-    weights: str | None = None,
-    solver: Solver = "auto",
-    mapper: Mapper = map,
-    progress: Progress = silent,
-) -> Model:
-    """Fit an lme4-style formula to a frame, a file or an opened source."""
-    parsed = as_formula(formula)
-    rows = rows_for(parsed, data, weights, mapper)
-    cells = rows.tally(progress)
-    return Model(solve_formula(parsed, cells, reml=reml, solver=solver, progress=progress), rows)
 
 
 def _five(value: float) -> str:

@@ -1,11 +1,12 @@
 """A solution's numbers as tables, in the user's units and words."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
 from lmmkd.engine.effects import Effects
 from lmmkd.engine.linalg import Array
-from lmmkd.engine.uncertainty import Uncertainty
 from lmmkd.errors import listing
 from lmmkd.model.cells import left_out_note
 from lmmkd.model.components import Component, components
@@ -15,31 +16,35 @@ from lmmkd.model.tails import f_p_value, t_p_value
 from lmmkd.model.variables import Factor
 
 
-def t_tests(solution: Solution, uncertainty: Uncertainty, rows: Array, estimable: bool) -> pd.DataFrame:
+def t_tests(solution: Solution, rows: Array, estimable: bool) -> pd.DataFrame:
     in_basis = solution.problem.in_basis(rows)
     if not estimable:
         in_basis[~solution.problem.estimable(rows)] = np.nan
     estimate = in_basis @ solution.coefficients
-    (variance,), (df,) = uncertainty.variances(in_basis[None])
+    (variance,), (df,) = solution.uncertainty.variances(in_basis[None])
     error = np.sqrt(variance)
     t_value = estimate / error
     columns = {"estimate": estimate, "std_error": error, "df": df, "t_value": t_value}
     return pd.DataFrame(columns | {"p_value": t_p_value(t_value, df)})
 
 
-def f_tests(solution: Solution, uncertainty: Uncertainty) -> pd.DataFrame:
+def f_tests(solution: Solution) -> pd.DataFrame:
     problem, tests = solution.problem, []
     for term in problem.fixed.terms:
         rows = problem.in_basis(term_rows(problem, term))
         statistic, rank, df = np.nan, 0, np.nan
         if rows.any():
-            (statistic,), (rank,), (df,) = uncertainty.f_test(rows[None], (rows @ solution.coefficients)[None])
+            (statistic,), (rank,), (df,) = solution.uncertainty.f_test(
+                rows[None], (rows @ solution.coefficients)[None]
+            )
         kinds = [
             f"factor, {variable.width} levels" if isinstance(variable, Factor) else "number"
             for variable in map(problem.fixed.variables.get, term)
         ]
         kind = kinds[0] if len(kinds) == 1 else "interaction"
-        tests.append((":".join(map(str, term)), kind, statistic, rank, df, f_p_value(statistic, rank, df)))
+        tests.append(
+            (":".join(map(str, term)), kind, statistic, rank, df, f_p_value(statistic, rank, df))
+        )
     return pd.DataFrame(tests, columns=["term", "type", "f_value", "num_df", "den_df", "p_value"])
 
 
@@ -63,14 +68,17 @@ def variance_shares(solution: Solution) -> pd.DataFrame:
     relative = [np.square(g.own(solution.root)).sum() for g in solution.system.layout.groupings]
     variance = np.array([fixed, *(solution.point.variance[0] * np.array([*relative, 1]))])
     sources = ["Fixed effects", *(grouping.name for grouping in problem.groupings), "Residual"]
-    return pd.DataFrame({"source": sources, "variance": variance, "share": variance / variance.sum()})
+    return pd.DataFrame(
+        {"source": sources, "variance": variance, "share": variance / variance.sum()}
+    )
 
 
-def group_effects(solution: Solution, effects: Effects) -> pd.DataFrame:
+def group_effects(solution: Solution, effects: Effects, groups: Collection[str]) -> pd.DataFrame:
     parts = []
-    for grouping, means, covariances in zip(
-        solution.problem.groupings, effects.means, effects.covariances, strict=True
-    ):
+    for index, grouping in enumerate(solution.problem.groupings):
+        if grouping.name not in groups:
+            continue
+        means, covariances = effects.means[index], effects.covariances(index)
         back, (levels, width) = grouping.transform, means.shape
         variances = np.einsum("ij,ljk,ik->li", back, covariances, back) * solution.point.variance[0]
         columns = {
@@ -81,7 +89,8 @@ def group_effects(solution: Solution, effects: Effects) -> pd.DataFrame:
             "std_error": np.sqrt(np.maximum(variances, 0)).ravel(),
         }
         parts.append(pd.DataFrame(columns))
-    return pd.concat(parts, ignore_index=True)
+    names = ["group", "level", "term", "estimate", "std_error"]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=names)
 
 
 def notes(solution: Solution) -> tuple[str, ...]:
@@ -89,7 +98,9 @@ def notes(solution: Solution) -> tuple[str, ...]:
     if problem.cells.left_out:
         found.append(left_out_note(problem.cells))
     if dropped := dropped_columns(solution):
-        found.append(f"Not estimable, so dropped (constant, repeated or empty): {listing(dropped)}.")
+        found.append(
+            f"Not estimable, so dropped (constant, repeated or empty): {listing(dropped)}."
+        )
     for grouping, placed in zip(problem.groupings, system.layout.groupings, strict=True):
         varies = placed.own(solution.root).any(axis=0)
         if not varies.any():
@@ -105,13 +116,17 @@ def notes(solution: Solution) -> tuple[str, ...]:
             f"{system.log_det_error / 2:.2g}, which cancels between models with the same large groupings."
         )
     if not solution.point.converged[0]:
-        found.append("The optimizer did not converge. Do not rely on these estimates; simplify the model.")
+        found.append(
+            "The optimizer did not converge. Do not rely on these estimates; simplify the model."
+        )
     return tuple(found)
 
 
 def dropped_columns(solution: Solution) -> list[str]:
     problem = solution.problem
-    return [name for name, kept in zip(problem.fixed.names, problem.basis.kept, strict=True) if not kept]
+    return [
+        name for name, kept in zip(problem.fixed.names, problem.basis.kept, strict=True) if not kept
+    ]
 
 
 def _of_kind(solution: Solution, kind: str) -> list[tuple[Component, float]]:

@@ -36,4 +36,6 @@ def chi_square_p_value(statistic: ArrayLike, df: ArrayLike) -> Array:
     """With no degrees of freedom the statistic can only be zero."""
     from scipy.special import chdtrc
 
-    return np.where(np.equal(df, 0), np.less_equal(statistic, 0), chdtrc(np.maximum(df, 1), statistic))
+    return np.where(
+        np.equal(df, 0), np.less_equal(statistic, 0), chdtrc(np.maximum(df, 1), statistic)
+    )

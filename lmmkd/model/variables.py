@@ -8,7 +8,7 @@ import pandas as pd
 
 from lmmkd.data.cells import label
 from lmmkd.engine.linalg import Array
-from lmmkd.errors import DataError, ModelError, listing
+from lmmkd.errors import DataError, ModelError, TooLittleDataError, listing
 from lmmkd.formula import Call, Expression, Name, Number, Operation
 from lmmkd.model.cells import numbers
 from lmmkd.model.columns import Column, Labels, as_labels
@@ -25,7 +25,9 @@ class Arithmetic:
     def __init__(self) -> None:
         self._constants: dict[Call, tuple[Array, Array]] = {}
 
-    def __call__(self, expression: Expression, columns: Columns, count: Array | None = None) -> Array:
+    def __call__(
+        self, expression: Expression, columns: Columns, count: Array | None = None
+    ) -> Array:
         """(rows,), or (rows, degree) for `poly`."""
         with np.errstate(all="ignore"):
             values = self._value(expression, columns, count)
@@ -54,7 +56,9 @@ class Arithmetic:
         if count is not None:
             x = np.broadcast_to(x, count.shape)
             if call.function != "center" and len(pd.unique(x)) <= degree:
-                raise ModelError(f"{call} needs more than {degree} distinct values of {call.argument}.")
+                raise ModelError(
+                    f"{call} needs more than {degree} distinct values of {call.argument}."
+                )
             self._constants[call] = np.zeros(degree), np.append(count.sum(), np.zeros(degree))
         centres, squares = self._constants[call]
         powers = [np.zeros_like(x), np.ones_like(x)]
@@ -67,13 +71,16 @@ class Arithmetic:
                 squares[k + 1] = count @ powers[-1] ** 2
         if call.function == "poly":
             return np.column_stack(powers[2:]) / np.sqrt(squares[1:])
-        return powers[2] / (np.sqrt(squares[1] / (squares[0] - 1)) if call.function == "scale" else 1)
+        return powers[2] / (
+            np.sqrt(squares[1] / (squares[0] - 1)) if call.function == "scale" else 1
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
     expression: Expression
-    levels: Array
+    levels: Array  # those that the fitted rows have
+    declared: Array  # with any that the column has elsewhere
     arithmetic: Arithmetic
 
     @property
@@ -127,13 +134,16 @@ def learn_variable(expression: Expression, columns: Columns, count: Array) -> Va
     if not (is_text or (isinstance(expression, Call) and expression.function == "factor")):
         arithmetic(expression, columns, count)
         return Numeric(expression, arithmetic)
-    levels = as_labels(_factor_source(expression, columns, arithmetic, count)).levels
+    column = _factor_source(expression, columns, arithmetic, count)
+    levels = as_labels(column).levels
     if len(levels) < 2:
-        raise ModelError(
+        raise TooLittleDataError(
             f"{expression} has only one level in these rows ('{label(levels[0])}'), "
             "so there is nothing to compare. Widen the selection, or leave it out."
         )
-    return Factor(expression, levels, arithmetic)
+    return Factor(
+        expression, levels, column.levels if isinstance(column, Labels) else levels, arithmetic
+    )
 
 
 def positions_among(given: Array, known: Array) -> Array:

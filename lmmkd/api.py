@@ -1,0 +1,212 @@
+"""The functions that `import lmmkd` offers. They take the commands' options as keywords."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pandas as pd
+
+from lmmkd.choices import BootstrapInterval, IntervalMethod, Resample
+from lmmkd.cluster import connected
+from lmmkd.errors import OptionError, did_you_mean
+from lmmkd.inference.compare import Comparison
+from lmmkd.inference.compare import compare as compare_models
+from lmmkd.inference.intervals import intervals
+from lmmkd.model.result import Model
+from lmmkd.progress import Progress, silent
+from lmmkd.report import pictures
+from lmmkd.study.options import (
+    DataOptions,
+    ModelOptions,
+    Options,
+    RunOptions,
+    ScanOptions,
+    StudyOptions,
+)
+from lmmkd.study.radar import radar_of
+from lmmkd.study.scan import Scan
+from lmmkd.study.scan import scan as scan_slices
+from lmmkd.study.study import Workspace
+
+if TYPE_CHECKING:
+    from lmmkd.study.run import Results
+
+Asked = TypeVar("Asked", bound=Options)
+
+
+def fit(
+    formula: Any = None,
+    data: Any = None,
+    *,
+    scheduler: Any = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Model:
+    """Fit an lme4-style formula, or with none the default model.
+
+        fit("rating ~ 0 + age + (1 | user) + (1 | movie)", ratings, reml=False)
+        fit(ratings, genre="Comedy", paper=True)
+
+    `data` is a pandas, Polars or Dask frame, a path, or "demo", "ml-1m" or "ml-100k". Options:
+    `reml`, `weights`, `solver`; `movie`, `genre`, `where`; `factor`, `random`, `paper`; `users`,
+    `items`, `user_column`, `item_column`, `rating_column`.
+    """
+    if data is None and not (isinstance(formula, str) and "~" in formula and "|" in formula):
+        formula, data = None, formula
+    if not isinstance(formula, str | None):
+        raise OptionError(
+            "Give the formula first and the data second: fit('y ~ x + (1 | g)', data)."
+        )
+    source, asked = _split(ModelOptions, data, options | {"formula": formula})
+    with connected(scheduler) as mapper:
+        return Workspace(source, mapper, progress).study(asked).model()
+
+
+def compare(*models: Model, data: Any = None, **options: Any) -> Comparison:
+    """Compare fitted models by ML; or, given `data` and `fit`'s options, the paper's candidates."""
+    if data is None:
+        return compare_models(*models)
+    source, asked = _split(ModelOptions, data, options)
+    return compare_models(*models, *Workspace(source).study(asked).candidates().values())
+
+
+def confidence_intervals(
+    model: Model,
+    *,
+    method: IntervalMethod = "all",
+    level: float = 0.95,
+    draws: int = 1000,
+    seed: int = 0,
+    resample: Resample = "parametric",
+    interval: BootstrapInterval = "percentile",
+    contrast: str | None = None,
+    factor: str | None = None,
+    plot: str | Path | None = None,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """A row for each method and parameter: `estimate`, `lower`, `upper`, and which are a `boundary`.
+
+    `contrast` ("a,b vs c,d") adds that difference between levels of `factor`. The table's `attrs`
+    hold `notes` and the count of `failed_draws`.
+    """
+    asked = {name: value for name, value in locals().items() if name != "plot"}
+    pictures.check_format(plot)
+    found = intervals(**asked)
+    if plot is not None:
+        pictures.save_intervals(found, model.rows.source, plot)
+    found.table.attrs = {"notes": found.notes, "failed_draws": found.failed_draws}
+    return found.table
+
+
+def radar(
+    models: Model | Mapping[str, Model],
+    path: str | Path,
+    *,
+    factor: str | None = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """Draw one model's level means, or overlay several by name. Returns the numbers drawn."""
+    pictures.check_format(path)
+    if isinstance(models, Model):
+        models = {models.rows.source.selection_label or "All ratings": models}
+    found = radar_of(dict(models), factor, level)
+    pictures.save_radar(found, next(iter(models.values())).rows.source, path)
+    return found.means
+
+
+def scan(
+    data: Any,
+    by: str = "genre",
+    *,
+    scheduler: Any = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Scan:
+    """Test the factor in every slice. Takes `fit`'s options, `min_ratings`, `contrast` and `alpha`."""
+    source, asked = _split(ScanOptions, data, options | {"by": by})
+    with connected(scheduler) as mapper:
+        return scan_slices(Workspace(source, mapper, progress), asked)
+
+
+def write_report(
+    data: Any,
+    output: str | Path = "report",
+    *,
+    seed: int = 0,
+    scheduler: Any = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> "Results":
+    """The whole study of one selection, as a page. Takes a study's keys from the config."""
+    source, study = _split(StudyOptions, data, options)
+    asked = replace(
+        RunOptions.out_of(source),
+        studies=(study,),
+        output=str(output),
+        seed=seed,
+        scheduler=scheduler,
+    )
+    given = "".join(
+        f", {name}={value!r}"
+        for name, value in options.items()
+        if name not in ("users", "items", "predict")
+    )
+    return publish(asked, f"lmmkd.write_report(data{given})", progress)
+
+
+def run(
+    config: str | Path,
+    *,
+    data: Any = None,
+    output: str | Path | None = None,
+    scheduler: Any = None,
+    progress: Progress = silent,
+) -> "Results":
+    """Run a YAML config and write its report. The keywords override the file."""
+    from lmmkd.study.config import read_config
+
+    options = read_config(config).overridden(data=data, output=output, scheduler=scheduler)
+    return publish(options, f"lmmkd.run({Path(config).name!r})", progress)
+
+
+def publish(options: RunOptions, command: str, progress: Progress) -> "Results":
+    """Do a run and write all that it makes. Every interface that writes a report comes here."""
+    from lmmkd.atomic import check_writable
+    from lmmkd.report.page import check_folder, write_page
+    from lmmkd.study.run import run as do_run
+
+    folder, saved = options.output or "report", options.recommender and options.recommender.save
+    check_folder(folder)
+    if saved:
+        check_writable(saved)
+    results = do_run(options, command, progress)
+    page = write_page(results, folder, progress)
+    if saved and results.recommender:
+        results.recommender.save(saved)
+    return replace(results, page=page)
+
+
+def _split(kind: type[Asked], data: Any, options: dict[str, Any]) -> tuple[DataOptions, Asked]:
+    """Keywords to options, taking one string where a list is meant and a number for a movie."""
+    if data is None:
+        raise OptionError("Give the data: a frame, a path, or 'demo'.")
+    of_data, of_kind = ({field.name for field in fields(each)} for each in (DataOptions, kind))
+    for name in options.keys() - of_data - of_kind:
+        raise OptionError(
+            f"There is no option '{name}'. {did_you_mean(name, sorted(of_data | of_kind), most=30)}"
+        )
+    given = {
+        name: value for name, value in options.items() if name in of_kind and value is not None
+    }
+    if isinstance(given.get("where"), Mapping):
+        given["where"] = [f"{column}={value}" for column, value in given["where"].items()]
+    if isinstance(given.get("random"), str):
+        given["random"] = [name.strip() for name in given["random"].split(",")]
+    for name in given.keys() & {"where", "random", "compare"}:
+        given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
+    if "movie" in given:
+        given["movie"] = str(given["movie"])
+    return DataOptions(
+        data=data, **{name: options[name] for name in options.keys() & of_data}
+    ), kind(**given)

@@ -1,0 +1,9 @@
+"""The fixed sets of values that options take. Kept apart so that `--help` imports nothing heavy."""
+
+from typing import Literal
+
+Solver = Literal["auto", "dense", "sparse", "iterative"]
+IntervalMethod = Literal["profile", "wald", "bootstrap", "all"]
+Resample = Literal["parametric", "users"]
+BootstrapInterval = Literal["percentile", "basic"]
+HierarchicalFit = Literal["approximate", "mcmc"]

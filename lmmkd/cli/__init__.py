@@ -1,0 +1,32 @@
+"""The command line. Commands parse, call and show; each imports what it needs only when it runs."""
+
+import os
+import sys
+
+
+def main() -> None:
+    from lmmkd.cli.app import app
+    from lmmkd.errors import LmmkdError
+
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        try:
+            app(prog_name="lmmkd")
+        finally:
+            sys.stdout.flush()
+    except LmmkdError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("This job ran out of memory. Select fewer rows, or use fewer terms.")
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+
+
+def _fail(message: str) -> None:
+    from lmmkd.text import harmless
+
+    sys.stderr.write(f"Error: {harmless(message)}\n")
+    sys.exit(2)

@@ -1,0 +1,235 @@
+"""Commands on one selection: fit, compare, merge, ci, radar and predict."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from lmmkd.cli import groups
+from lmmkd.cli.session import about, emit, workspace_for
+from lmmkd.study.options import RadarOptions
+
+
+def fit(
+    data: groups.Data,
+    options: groups.ModelChoice,
+    output: groups.Output,
+    check: Annotated[
+        bool, Option("--check", help="Also refit with statsmodels, and show the differences.")
+    ] = False,
+    scheduler: groups.Scheduler = None,
+) -> None:
+    """Fit one model: effects, variances, criteria and F tests.
+
+    \b
+    Examples:
+      lmmkd fit ml-1m --movie "Life Is Beautiful" --random gender
+      lmmkd fit sleep.csv --formula "Reaction ~ Days + (Days | Subject)" --json
+    """
+    from lmmkd.inference.check import check_with_statsmodels
+    from lmmkd.report import views
+
+    with workspace_for(data, scheduler) as workspace:
+        study = workspace.study(options)
+        model = study.model()
+        checked = check_with_statsmodels(model) if check else None
+    result = model.as_dict() | ({"check": checked.as_dict()} if checked else {})
+    extra = views.check_view(checked) if checked else []
+    emit(
+        output,
+        about(study.source),
+        result,
+        lambda: views.fit_view(model) + extra,
+        model.fixed_effects,
+        study.notes,
+    )
+
+
+def compare(
+    data: groups.Data,
+    options: groups.ModelsToCompare,
+    output: groups.Output,
+    formula: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="A model to compare, in place of the candidates. Repeat it."),
+    ] = None,
+    scheduler: groups.Scheduler = None,
+) -> None:
+    """Choose among models by AIC, BIC and likelihood-ratio tests.
+
+    With no formula, the candidates are each random attribute alone, and all together.
+
+    \b
+    Examples:
+      lmmkd compare ml-1m --genre Comedy
+      lmmkd compare t.csv --formula "y ~ x + (1 | g)" --formula "y ~ x + (x | g)"
+    """
+    from lmmkd.inference.compare import compare as compare_models
+    from lmmkd.report import views
+
+    with workspace_for(data, scheduler) as workspace:
+        studies = [workspace.study(replace(options, formula=text)) for text in formula or [None]]  # type: ignore[list-item]
+        comparison = compare_models(
+            *(model for study in studies for model in study.candidates().values())
+        )
+    notes = [*studies[0].notes, *comparison.best_model.notes]
+    emit(
+        output,
+        about(studies[0].source),
+        comparison.as_dict(),
+        partial(views.compare_view, comparison),
+        comparison.models,
+        notes,
+    )
+
+
+def merge(
+    data: groups.Data,
+    options: groups.ModelChoice,
+    output: groups.Output,
+    alpha: Annotated[float, Option(help="The significance level, over all pairs.")] = 0.05,
+    contrast: groups.ContrastText = None,
+    scheduler: groups.Scheduler = None,
+) -> None:
+    """Test which levels of a factor rate differently.
+
+    \b
+    Examples:
+      lmmkd merge ml-1m --genre Horror --factor gender
+      lmmkd merge ml-1m --movie 2324 --contrast "18-24 vs 45-49,50-55"
+    """
+    from lmmkd.inference.merge import merge_tests
+    from lmmkd.report import views
+
+    with workspace_for(data, scheduler) as workspace:
+        study = workspace.study(options)
+        study.check_contrast(contrast)
+        tests = merge_tests(study.model(), study.factor, alpha=alpha, contrast=contrast)
+    emit(
+        output,
+        about(study.source),
+        tests.as_dict(),
+        partial(views.merge_view, tests),
+        tests.pairs,
+        [*study.notes, *study.model().notes],
+    )
+
+
+def ci(
+    data: groups.Data,
+    options: groups.ModelChoice,
+    asked: groups.IntervalChoice,
+    output: groups.Output,
+    seed: groups.Seed = 0,
+    plot: Annotated[
+        str | None, Option(metavar="FILE", help="Draw the intervals: .png, .svg or .pdf.")
+    ] = None,
+    scheduler: groups.Scheduler = None,
+) -> None:
+    """Profile, Wald and bootstrap confidence intervals.
+
+    \b
+    Examples:
+      lmmkd ci ml-1m --genre Comedy --level 0.99 --plot intervals.png
+      lmmkd ci ml-1m --paper --method bootstrap --resample users --interval basic
+    """
+    from lmmkd.inference.intervals import intervals
+    from lmmkd.report import pictures, views
+    from lmmkd.report.blocks import Paragraph
+
+    pictures.check_format(plot)
+    with workspace_for(data, scheduler) as workspace:
+        study = workspace.study(options)
+        factor = study.factor if asked.contrast else None
+        found = intervals(
+            study.model(),
+            **asked.as_keywords(),
+            seed=seed,
+            factor=factor,
+            progress=workspace.progress,
+        )
+    if plot:
+        pictures.save_intervals(found, study.source, plot)
+    blocks = [Paragraph(found.formula, "formula"), *views.intervals_view(found)]
+    emit(
+        output,
+        about(study.source),
+        found.as_dict(),
+        blocks.copy,
+        found.table,
+        [*study.notes, *study.model().notes],
+    )
+
+
+def radar(
+    data: groups.Data,
+    options: groups.ModelsToOverlay,
+    output: groups.Output,
+    path: Annotated[
+        str, Option("-o", "--output", metavar="FILE", help="Where to draw it: .png, .svg or .pdf.")
+    ] = "radar.png",
+    genre: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this genre. Repeat it to overlay several."),
+    ] = None,
+    level: groups.Level = 0.95,
+    scheduler: groups.Scheduler = None,
+) -> None:
+    """Draw the level means, with their interval band.
+
+    \b
+    Examples:
+      lmmkd radar ml-1m --movie 2324 -o life.png
+      lmmkd radar ml-1m --genre Horror --genre Musical -o genres.pdf
+    """
+    from lmmkd.report import pictures, views
+    from lmmkd.report.blocks import Paragraph
+    from lmmkd.study.radar import radar as level_means
+
+    pictures.check_format(path)
+    with workspace_for(data, scheduler) as workspace:
+        found = level_means(
+            workspace, replace(RadarOptions.out_of(options), genres=tuple(genre or ()), level=level)
+        )
+    pictures.save_radar(found, workspace.source, path)
+    formulas = [Paragraph(formula, "formula") for formula in dict.fromkeys(found.formulas.values())]
+    blocks = [*formulas, views.means_table(found.means, level), Paragraph(f"Wrote {path}")]
+    emit(
+        output, about(workspace.source), found.as_dict() | {"file": path}, blocks.copy, found.means
+    )
+
+
+def predict(
+    data: groups.Data,
+    options: groups.ModelChoice,
+    output: groups.Output,
+    new: Annotated[str, Option(metavar="TABLE", help="The rows to predict.", show_default=False)],
+    level: groups.Level = 0.95,
+    scheduler: groups.Scheduler = None,
+) -> None:
+    """Predict new rows, for seen and unseen groups, with intervals.
+
+    \b
+    Example:
+      lmmkd predict sleep.csv --formula "Reaction ~ Days + (Days | Subject)" --new next.csv
+    """
+    from lmmkd.data import open_source
+    from lmmkd.report import views
+    from lmmkd.report.blocks import Paragraph
+
+    with workspace_for(data, scheduler) as workspace:
+        rows, study = open_source(new), workspace.study(options)
+        model = study.model()
+        predictions = model.predict(rows, level=level)
+    notes = [*study.notes, *model.notes]
+    if output == "table" and len(predictions) > views.MOST_SHOWN:
+        notes.append(
+            f"Only the first {views.MOST_SHOWN} of {len(predictions):,} rows are shown. --csv prints all."
+        )
+    blocks = [
+        Paragraph(model.formula, "formula"),
+        views.predictions_table(predictions.head(views.MOST_SHOWN), level),
+    ]
+    result = {"formula": model.formula, "level": level, "predictions": predictions}
+    emit(output, about(study.source), result, blocks.copy, predictions, notes)

@@ -1,0 +1,137 @@
+"""What every command does around its work: open the data, show progress, print the result."""
+
+import os.path
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lmmkd.cli.groups import Format
+from lmmkd.cluster import connected
+from lmmkd.progress import Progress
+from lmmkd.study.options import DataOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lmmkd.data import Source
+    from lmmkd.report.blocks import Block
+    from lmmkd.study.study import Workspace
+
+QUIET_SECONDS = 0.7  # work that is done by then shows no progress
+LOG_SECONDS = 5.0  # between lines, where standard error is not a terminal
+
+
+@contextmanager
+def workspace_for(data: DataOptions, scheduler: str | None = None) -> Iterator["Workspace"]:
+    from lmmkd.study.study import Workspace
+
+    with progress_shown() as progress, connected(scheduler) as mapper:
+        yield Workspace(data, mapper, progress)
+
+
+@contextmanager
+def progress_shown() -> Iterator[Progress]:
+    with ExitStack() as stack:
+        yield _Bars(stack) if sys.stderr.isatty() else _Lines()
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self.next = time.monotonic() + LOG_SECONDS / 2
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        if time.monotonic() >= self.next:
+            self.next = time.monotonic() + LOG_SECONDS
+            sys.stderr.write(f"{label}: {done:,} of {total:,}\n")
+
+
+class _Bars:
+    """A bar for each unfinished task. Rich is not even imported until there is something to wait for."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.stack, self.visible_from = stack, time.monotonic() + QUIET_SECONDS
+        self.bars: Any = None
+        self.tasks: dict[str, Any] = {}
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        if self.bars is None:
+            if time.monotonic() < self.visible_from or done >= total:
+                return
+            from rich import progress
+            from rich.console import Console
+
+            columns = (
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.MofNCompleteColumn(),
+                progress.TimeElapsedColumn(),
+            )
+            self.bars = self.stack.enter_context(
+                progress.Progress(
+                    *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+                )
+            )
+        if label not in self.tasks:
+            self.tasks[label] = self.bars.add_task(label)
+        self.bars.update(self.tasks[label], completed=done, total=total)
+        if done >= total:
+            self.bars.remove_task(self.tasks.pop(label))
+
+
+def about(source: "Source") -> dict[str, Any]:
+    return {"data": source.name, "selection": source.selection_label, "simulated": source.simulated}
+
+
+def emit(
+    output: Format,
+    origin: dict[str, Any],
+    result: dict[str, Any],
+    blocks: Callable[[], Iterable["Block"]],
+    table: "pd.DataFrame | None" = None,
+    notes: Iterable[str] = (),
+) -> None:
+    """Print one result in the chosen format. `origin` names the data, as `about` gives it."""
+    from lmmkd.report import blocks as view
+    from lmmkd.report.export import to_csv, to_json
+    from lmmkd.text import harmless
+
+    notes = list(notes)
+    if output == "table":
+        from lmmkd.report.terminal import show
+
+        heading = view.Paragraph(
+            ": ".join(filter(None, [origin["data"], origin["selection"]])), "heading"
+        )
+        show([heading, *blocks(), *view.notes(notes)])
+        return
+    notes = list(dict.fromkeys([*result.get("notes", ()), *notes]))
+    if output == "csv" and table is not None:
+        sys.stdout.write(to_csv(table))
+        notes += [f"Fitted {result['formula']}"] if "formula" in result else []
+        notes += ["These ratings are simulated."] * origin["simulated"]
+    else:
+        sys.stdout.write(to_json(origin | result | {"notes": notes}))
+    sys.stderr.writelines(f"Note: {harmless(note)}\n" for note in notes)
+
+
+def command_line() -> str:
+    """The command as typed, less what would tie a report to one machine: folders and addresses."""
+    words, arguments = ["lmmkd"], iter(sys.argv[1:])
+    for argument in arguments:
+        option, equals, value = (
+            argument.partition("=") if argument.startswith("--") else ("", "", argument)
+        )
+        if (option or value[:2]) in ("-o", "--output", "--scheduler"):
+            if not equals and argument in ("-o", "--output", "--scheduler"):
+                next(arguments, None)
+        elif argument != "--json":
+            words.append(
+                option
+                + equals
+                + (Path(value).resolve().name if value and os.path.exists(value) else value)
+            )
+    return shlex.join(words)

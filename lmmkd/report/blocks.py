@@ -1,0 +1,90 @@
+"""What a result looks like, whatever shows it: paragraphs and tables of formatted text."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+Format = Callable[[Any], str]
+MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    style: Literal["plain", "heading", "strong", "formula", "note"] = "plain"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    title: str
+    frame: pd.DataFrame
+    columns: dict[str, tuple[str, Format]]  # the ones to show: each one's heading and format
+    caption: str = ""
+
+    @property
+    def headings(self) -> list[str]:
+        return [heading for heading, _ in self.columns.values()]
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [spell is not text for _, spell in self.columns.values()]
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        spelt = [
+            [MISSING if pd.isna(value) else spell(value) for value in self.frame[name]]
+            for name, (_, spell) in self.columns.items()
+        ]
+        return list(zip(*spelt, strict=True))
+
+
+Block = Paragraph | Table
+
+
+def notes(texts: Any) -> list[Block]:
+    return [Paragraph(note, "note") for note in dict.fromkeys(texts)]
+
+
+def text(value: object) -> str:
+    return str(value)
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def percent(value: float) -> str:
+    return f"{value:.1%}"
+
+
+def p_value(value: float) -> str:
+    return (
+        "<1e-15"
+        if value < 1e-15
+        else f"{value:.1e}"
+        if value < 1e-4
+        else f"{value:#.4g}"
+        if value >= 1e-2
+        else f"{value:.5f}"
+    )
+
+
+def decimals(digits: int) -> Format:
+    return lambda value: f"{value:z.{digits}f}"
+
+
+def significant(digits: int) -> Format:
+    return lambda value: "0" if value == 0 else f"{value:#.{digits}g}".rstrip(".")
+
+
+def to_precision_of(errors: Any) -> Format:
+    """For estimates, with the digits that the least of their standard errors makes worth reading."""
+    errors = np.abs(np.asarray(errors, float))
+    errors = errors[np.isfinite(errors) & (errors > 0)]
+    if not len(errors) or errors.min() < 1e-6 or errors.max() > 1e4 * errors.min():
+        return significant(5)
+    return decimals(max(0, 2 - math.floor(math.log10(errors.min()))))

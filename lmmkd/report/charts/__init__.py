@@ -1,0 +1,1 @@
+"""Charts for a paper. Each function draws one Matplotlib figure; `style` saves them."""

@@ -1,0 +1,61 @@
+"""A scan as a heat map of level means, and a forest plot of contrasts."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from lmmkd.report.charts.forest import LABEL_WIDTH, ROW_HEIGHT, forest
+from lmmkd.report.charts.style import INK, figure, wrapped
+from lmmkd.study.scan import Scan
+
+MOST_SLICES = 30
+MOST_LEVELS = 30
+
+
+def heat_map(scan: Scan, unit: str) -> Figure:
+    means = scan.means.iloc[:MOST_SLICES, :MOST_LEVELS]
+    gaps = means.sub(means.mean(axis=1), axis=0).to_numpy()
+    reach, few = np.nanmax(np.abs(gaps)) or 1.0, means.shape[1] <= 8
+    level_names = [wrapped(level, 8 if few else 22, 3 if few else 1) for level in means.columns]
+    chart = figure(1.5 + ROW_HEIGHT * len(means) + (0 if few else 1.1))
+    axes = chart.subplots()
+    image = axes.imshow(
+        gaps, cmap="PuOr", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest"
+    )
+    found = scan.slices["q_value"] < scan.alpha
+    labels = [
+        wrapped(name, LABEL_WIDTH - 4, 1) + " *" * notable
+        for name, notable in zip(scan.slices["name"], found, strict=True)
+    ]
+    axes.set_yticks(range(len(means)), labels[: len(means)], fontsize=9)
+    axes.set_xticks(range(means.shape[1]), level_names, fontsize=8, rotation=0 if few else 90)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    for (row, column), gap in np.ndenumerate(gaps):
+        if few or np.isnan(gap):
+            words = "–" if np.isnan(gap) else f"{gap:+z.{2 if reach < 10 else 0}f}"
+            colour = "white" if abs(gap) > 0.6 * reach else INK
+            axes.text(
+                column,
+                row,
+                words,
+                ha="center",
+                va="center",
+                fontsize=7.5,
+                color=colour,
+                in_layout=False,
+            )
+    bar = chart.colorbar(
+        image, location="bottom", aspect=35, pad=0.02, fraction=0.5 / (len(means) + 2)
+    )
+    bar.set_label(f"Level mean less the row's average ({unit}); * q < {scan.alpha:g}", fontsize=8)
+    bar.ax.tick_params(labelsize=8)
+    return chart
+
+
+def contrast_forest(scan: Scan, unit: str) -> Figure:
+    slices = scan.slices.head(MOST_SLICES).sort_values("contrast", ascending=False)
+    table = slices.assign(
+        label=slices["name"], estimate=slices["contrast"], notable=slices["q_value"] < scan.alpha
+    )
+    label = f"{scan.contrast} ({unit}), with its {100 * (1 - scan.alpha):g}% interval"
+    return forest(table, label, (f"Levels differ (q < {scan.alpha:g})", "No clear evidence"))

@@ -1,0 +1,85 @@
+"""What all charts share: colours, type, and how they are saved."""
+
+import io
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from lmmkd.atomic import replacing
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart. Markers
+# repeat the distinction for print.
+COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#7F7F7F",
+    "#8C6D31",
+)
+MARKERS = "osD^vPX<>"
+INK, MUTED, GRID = "#1F2933", "#667085", "#DDE1E6"
+WIDTH = 6.4  # inches
+
+Drawing = Callable[[], Figure]
+
+_STYLE = {
+    "text.parse_math": False,  # a title such as "$1,000,000 Duck" is text
+    "text.usetex": False,
+    "font.size": 10,
+    "text.color": INK,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": GRID,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "svg.hashsalt": "lmmkd",
+    "pdf.fonttype": 42,
+}
+_NO_DATES = {".png": {}, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+
+
+def figure(height: float, width: float = WIDTH) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def wrapped(label: object, width: int, lines: int = 2) -> str:
+    """A label that keeps to its space."""
+    words = "".join(char if char.isprintable() else " " for char in str(label))
+    return textwrap.fill(words, width, max_lines=lines, placeholder="…")
+
+
+def save(drawing: Drawing, path: str | Path) -> None:
+    suffix = Path(path).suffix.lower()
+    with mpl.rc_context(_STYLE), replacing(path) as scratch:
+        drawing().savefig(scratch, format=suffix[1:], dpi=200, metadata=_NO_DATES[suffix])
+
+
+def small_png(drawing: Drawing) -> tuple[bytes, tuple[int, int]]:
+    """A PNG and its size in pixels. A palette makes it a third of the size, and looks the same."""
+    with mpl.rc_context(_STYLE):
+        chart = drawing()
+        chart.set_dpi(150)
+        pixels, size = FigureCanvasAgg(chart).print_to_buffer()
+    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    stream = io.BytesIO()
+    image.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(stream, "PNG")
+    return stream.getvalue(), size

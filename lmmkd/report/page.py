@@ -1,0 +1,98 @@
+"""Writing a report: one self-contained page, with its pictures and `results.json` beside it."""
+
+import json
+import re
+from base64 import b64encode
+from contextlib import ExitStack
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lmmkd.atomic import check_writable, replacing
+from lmmkd.errors import OutputError
+from lmmkd.progress import Progress, silent
+from lmmkd.report.charts.style import small_png
+from lmmkd.report.export import to_json
+from lmmkd.report.sections import Chart, Section, sections
+from lmmkd.report.summary import summary_table
+from lmmkd.study.run import Results
+
+PAGE, RESULTS = "report.html", "results.json"
+_PICTURE = re.compile(r"\d+-[a-z0-9-]+\.png")
+
+
+def check_folder(folder: str | Path) -> None:
+    """Before the work begins: the folder can be made, and holds nobody else's page or results."""
+    folder = Path(folder).expanduser()
+    check_writable(folder / PAGE)
+    if _earlier_pictures(folder) is None:
+        for name in (PAGE, RESULTS):
+            if (folder / name).exists() and not _is_our_page(folder / name):
+                raise OutputError(
+                    f"'{folder / name}' is not from lmmkd, so it is left alone. Choose another folder."
+                )
+
+
+def write_page(results: Results, folder: str | Path, progress: Progress = silent) -> Path:
+    """Nothing in the folder changes until every file of the new report is whole."""
+    folder, found = Path(folder).expanduser(), sections(results)
+    check_folder(folder)
+    names = _picture_names(found)
+    files, pictures = {}, {}
+    for done, (chart, name) in enumerate(names.items(), start=1):
+        files[name], size = small_png(chart.drawing)
+        pictures[chart] = b64encode(files[name]).decode(), size
+        progress("Drawing", done, len(names))
+    environment = Environment(
+        loader=PackageLoader("lmmkd.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(PAGE).render(
+        results=results,
+        sections=found,
+        summary=summary_table(results.studies) if len(found) > 1 and results.studies else None,
+        pictures=pictures,
+        kind=lambda part: type(part).__name__,
+    )
+    files |= {
+        RESULTS: to_json(results.as_dict() | {"pictures": list(files)}).encode(),
+        PAGE: page.encode(),
+    }
+
+    outdated = set(_earlier_pictures(folder) or []) - set(files)
+    with ExitStack() as stack:
+        for name, content in reversed(
+            files.items()
+        ):  # published last to first, so the page is last
+            stack.enter_context(replacing(folder / name)).write_bytes(content)
+    for name in outdated:
+        (folder / name).unlink(missing_ok=True)
+    return folder / PAGE
+
+
+def _picture_names(found: list[Section]) -> dict[Chart, str]:
+    """Only letters and digits of a title reach a file's name, so none can leave the folder."""
+    names: dict[Chart, str] = {}
+    for section in found:
+        slug = "-".join(re.findall(r"[a-z0-9]+", section.title.lower()))[:30].strip("-")
+        for chart in (part for part in section.parts if isinstance(part, Chart)):
+            names[chart] = (
+                "-".join(filter(None, [f"{len(names) + 1:02}", slug, chart.name])) + ".png"
+            )
+    return names
+
+
+def _earlier_pictures(folder: Path) -> list[str] | None:
+    """The pictures that an earlier report here says it wrote; None if there is no such report."""
+    try:
+        listed = json.loads((folder / RESULTS).read_bytes())["pictures"]
+        return [name for name in listed if _PICTURE.fullmatch(name)]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _is_our_page(path: Path) -> bool:
+    return path.is_file() and b'<meta name="generator" content="lmmkd' in path.read_bytes()[:1000]

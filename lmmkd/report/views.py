@@ -1,0 +1,311 @@
+"""Each kind of result as blocks. The terminal and the page both show exactly these."""
+
+import pandas as pd
+
+from lmmkd.inference.check import Check
+from lmmkd.inference.compare import Comparison
+from lmmkd.inference.contrasts import ContrastTest
+from lmmkd.inference.intervals import Intervals
+from lmmkd.inference.merge import MergeTests
+from lmmkd.model.result import Model
+from lmmkd.report.blocks import (
+    Block,
+    Paragraph,
+    Table,
+    count,
+    decimals,
+    notes,
+    p_value,
+    significant,
+    text,
+    to_precision_of,
+)
+from lmmkd.study.scan import Scan
+
+MOST_SHOWN = 40  # rows of a scan or of predictions; JSON and CSV have them all
+DF = decimals(1)
+METHOD_NAMES = {"profile": "Profile", "wald": "Wald", "bootstrap": "Bootstrap"}
+
+
+def fit_view(model: Model) -> list[Block]:
+    fixed = model.fixed_effects
+    number = to_precision_of(fixed["std_error"])
+    residual = {"group": ["Residual"], "term": [""], "std_dev": [model.residual_std_dev]}
+    criterion = "REML criterion" if model.method == "REML" else "Deviance"
+    return [
+        Paragraph(model.formula, "formula"),
+        Paragraph(f"{model.method} fit to {model.n_obs:,} rows, with {model.n_params} parameters."),
+        Table(
+            "Fixed effects",
+            fixed,
+            {
+                "term": ("Term", text),
+                "estimate": ("Estimate", number),
+                "std_error": ("Std. error", number),
+                "df": ("df", DF),
+                "t_value": ("t", decimals(2)),
+                "p_value": ("p", p_value),
+            },
+        ),
+        Table(
+            "Random effects",
+            pd.concat([model.random_effects, pd.DataFrame(residual)]),
+            {
+                "group": ("Group", text),
+                "term": ("Term", text),
+                "std_dev": ("Std. dev.", significant(5)),
+                "levels": ("Levels", count),
+            },
+        ),
+        Table(
+            "Correlations",
+            model.correlations,
+            {
+                "group": ("Group", text),
+                "a": ("Between", text),
+                "b": ("and", text),
+                "correlation": ("Correlation", decimals(3)),
+            },
+        ),
+        Table(
+            "F tests (type III, Satterthwaite)",
+            model.f_tests,
+            {
+                "term": ("Term", text),
+                "type": ("Type", text),
+                "f_value": ("F", decimals(3)),
+                "num_df": ("df", count),
+                "den_df": ("Denom. df", DF),
+                "p_value": ("p", p_value),
+            },
+        ),
+        Paragraph(
+            f"{criterion} {model.deviance:.3f}, AIC {model.aic:.1f}, BIC {model.bic:.1f}, log-likelihood {model.log_likelihood:.2f}"
+        ),
+        Paragraph(
+            f"ICC {model.icc:.3f}, marginal R² {model.r2_marginal:.3f}, conditional R² {model.r2_conditional:.3f}"
+        ),
+        *notes(model.notes),
+    ]
+
+
+def check_view(check: Check) -> list[Block]:
+    columns = {
+        "quantity": ("Quantity", text),
+        "lmmkd": ("lmmkd", significant(8)),
+        "statsmodels": ("statsmodels", significant(8)),
+        "difference": ("Difference", "{:.1e}".format),
+    }
+    return [
+        Table("Check against statsmodels", check.table, columns),
+        Paragraph(check.verdict, "strong"),
+    ]
+
+
+def compare_view(comparison: Comparison) -> list[Block]:
+    names = _short_names(comparison)
+    models = comparison.models.assign(name=comparison.models["formula"].map(names))
+    tests = comparison.tests.assign(
+        reduced=comparison.tests["reduced"].map(names), full=comparison.tests["full"].map(names)
+    )
+    test_columns = {
+        "reduced": ("Reduced", text),
+        "full": ("Full", text),
+        "chi_square": ("χ²", decimals(3)),
+        "df": ("df", count),
+        "p_value": ("p", p_value),
+        "p_boundary": ("Boundary p", p_value),
+    }
+    return [
+        *(Paragraph(formula, "formula") for formula in names),
+        Table(
+            f"Models, by ML on {comparison.fits[0].n_obs:,} rows",
+            models,
+            {
+                "name": ("With", text),
+                "n_params": ("Params", count),
+                "log_likelihood": ("Log-lik.", decimals(2)),
+                "aic": ("AIC", decimals(1)),
+                "bic": ("BIC", decimals(1)),
+            },
+        ),
+        Table(
+            "Likelihood-ratio tests",
+            tests,
+            test_columns,
+            "The boundary p allows for a variance that cannot be negative.",
+        ),
+        Paragraph(f"Best: {comparison.best}", "strong"),
+        Paragraph(comparison.reason),
+        *notes(comparison.notes),
+    ]
+
+
+def pairs_table(merge: MergeTests) -> Table:
+    return Table(
+        f"Tests of pooling two levels of {merge.factor} (likelihood ratio, ML)",
+        merge.pairs,
+        {
+            "a": ("Level", text),
+            "b": ("Less", text),
+            "difference": ("Difference", to_precision_of(merge.groups["std_error"])),
+            "chi_square": ("χ²", decimals(4)),
+            "p_value": ("p", p_value),
+            "p_adjusted": ("Holm p", p_value),
+            "differ": ("Differ", lambda differ: "yes" if differ else ""),
+        },
+    )
+
+
+def groups_view(merge: MergeTests) -> list[Block]:
+    number = to_precision_of(merge.groups["std_error"])
+    stepwise = "finds that every pair differs"
+    if merge.stepwise_stop:
+        a, b = merge.stepwise_stop
+        stepwise = (
+            f"stops at {a} and {b}, after {merge.stepwise_passed} of {len(merge.pairs)} pairs"
+        )
+    return [
+        Table(
+            "Level means",
+            merge.groups,
+            {
+                "level": ("Level", text),
+                "mean": ("Mean", number),
+                "std_error": ("Std. error", number),
+                "letters": ("Letters", text),
+            },
+            f"Levels that share a letter cannot be told apart at {merge.alpha:g} (Holm).",
+        ),
+        Paragraph(_contrast_line(merge.contrast, 1 - merge.alpha), "strong"),
+        Paragraph(f"The paper's stepwise rule (largest difference first) {stepwise}."),
+        *notes(merge.notes),
+    ]
+
+
+def merge_view(merge: MergeTests) -> list[Block]:
+    return [Paragraph(merge.formula, "formula"), pairs_table(merge), *groups_view(merge)]
+
+
+def intervals_view(found: Intervals) -> list[Block]:
+    """A row for each parameter, and a column for each kind of interval."""
+    rows: dict[str, dict[str, str]] = {}
+    for row in found.table.itertuples():
+        width = (
+            found.table.loc[found.table["parameter"] == row.parameter].eval("upper - lower").max()
+        )
+        number = to_precision_of([width * 2])
+        lower, upper = (
+            number(limit) + "*" * (row.boundary in (side, "both"))
+            for limit, side in ((row.lower, "lower"), (row.upper, "upper"))
+        )
+        cells = rows.setdefault(row.parameter, {"parameter": row.parameter})
+        cells |= {"estimate": None if pd.isna(row.estimate) else number(row.estimate)}
+        cells |= {row.method: None if pd.isna(row.lower) else f"{lower}, {upper}"}
+    columns = {"parameter": ("Parameter", text), "estimate": ("Estimate", str)}
+    columns |= {method: (METHOD_NAMES[method], str) for method in found.table["method"].unique()}
+    caption = "* is the end of the parameter's range." if found.table["boundary"].any() else ""
+    table = Table(
+        f"{100 * found.level:g}% confidence intervals",
+        pd.DataFrame(rows.values()),
+        columns,
+        caption,
+    )
+    return [table, *notes(found.notes)]
+
+
+def scan_view(scan: Scan) -> list[Block]:
+    most = MOST_SHOWN
+    number = to_precision_of(scan.slices["std_error"].head(most) * 3)
+    hidden = len(scan.slices) - len(scan.slices.head(most))
+    columns = {
+        "name": (scan.by.capitalize(), text),
+        "n_obs": ("Ratings", count),
+        "p_value": ("p", p_value),
+        "q_value": ("q", p_value),
+        "contrast": ("Contrast", number),
+        "lower": ("Lower", number),
+        "upper": ("Upper", number),
+    }
+    caption = (
+        f"p is the F test that all levels of {scan.factor} have one mean ({scan.method}); q is Benjamini and "
+        f"Hochberg's. The contrast is {scan.contrast}, with its {100 * (1 - scan.alpha):g}% interval."
+    )
+    return [
+        *(Paragraph(formula, "formula") for formula in scan.slices["formula"].value_counts().index),
+        Table(
+            f"Slices, strongest evidence first{f' (the first {most})' if hidden else ''}",
+            scan.slices.head(most),
+            columns,
+            caption,
+        ),
+        Table(
+            "Not fitted",
+            scan.skipped.head(most),
+            {
+                "name": (scan.by.capitalize(), text),
+                "n_obs": ("Ratings", count),
+                "reason": ("Reason", text),
+            },
+        ),
+        Paragraph(scan.headline, "strong"),
+        *notes(scan.notes),
+    ]
+
+
+def means_table(means: pd.DataFrame, level: float) -> Table:
+    number = to_precision_of(means["std_error"])
+    columns = {"series": ("Selection", text), "level": ("Level", text)}
+    columns |= {
+        name: (heading, number)
+        for name, heading in (("estimate", "Mean"), ("lower", "Lower"), ("upper", "Upper"))
+    }
+    return Table(f"Level means, with {100 * level:g}% Wald intervals", means, columns)
+
+
+def predictions_table(predictions: pd.DataFrame, level: float) -> Table:
+    number = to_precision_of(predictions["std_error"] * 3)
+    headings = {
+        "prediction": "Prediction",
+        "confidence_lower": "Mean from",
+        "confidence_upper": "to",
+        "prediction_lower": "One row from",
+        "prediction_upper": "to",
+    }
+    columns = {"row": ("Row", count)} | {
+        name: (heading, number) for name, heading in headings.items()
+    }
+    return Table(
+        f"Predictions, with {100 * level:g}% intervals",
+        predictions.assign(row=range(1, len(predictions) + 1)),
+        columns | {"new_groups": ("New", text)},
+        "A row has no prediction if it lacks a predictor, or if the data cannot estimate it."
+        * predictions["prediction"].hasnans,
+    )
+
+
+def _contrast_line(test: ContrastTest, level: float) -> str:
+    if pd.isna(test.estimate):
+        return f"{test.label}: not estimable, since one side has no rows."
+    number = to_precision_of([test.std_error])
+    return (
+        f"{test.label}: {number(test.estimate)} (SE {number(test.std_error)}, {100 * level:g}% interval "
+        f"{number(test.lower)} to {number(test.upper)}, p {p_value(test.p_value)})"
+    )
+
+
+def _short_names(comparison: Comparison) -> dict[str, str]:
+    """Each formula by the terms that set it apart from the others."""
+    terms = {}
+    for fit in comparison.fits:
+        formula = fit.solution.problem.formula
+        random = [
+            t.group_name if str(t.effects) == "1" and not formula.fixed.intercept else str(t)
+            for t in formula.random
+        ]
+        terms[fit.formula] = [*str(formula.fixed).split(" + "), *random]
+    shared = set.intersection(*map(set, terms.values())) | {"1"}
+    return {
+        formula: " + ".join(t for t in own if t not in shared) or "nothing more"
+        for formula, own in terms.items()
+    }

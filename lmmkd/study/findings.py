@@ -1,0 +1,146 @@
+"""What a study found, in two or three plain sentences that are computed from its numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isnan
+from typing import Literal
+
+from lmmkd.inference.contrasts import ContrastTest
+from lmmkd.inference.merge import MergeTests
+
+Outcome = Literal[
+    "holds", "shrinks", "vanishes", "reverses", "emerges", "found", "no evidence", "too little data"
+]
+
+SHRINKS_BELOW = 2 / 3  # of the paper's estimate
+TOO_WIDE = 0.5  # residual SDs on each side: such an interval rules out nothing of interest
+
+
+@dataclass(frozen=True)
+class Step:
+    """The contrast under one model on the way from the paper's to the default."""
+
+    name: str
+    formula: str
+    contrast: ContrastTest
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
+    sentences: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Words:
+    """How to speak of these data."""
+
+    unit: str  # "stars"
+    items: str  # "films"
+    terms: str  # "user and movie terms"
+    sides: tuple[str, str]
+
+
+def outcome_of(
+    paper: ContrastTest | None, default: ContrastTest, alpha: float, residual_sd: float
+) -> Outcome:
+    """`paper` is None where there is only one model."""
+    if isnan(default.estimate):
+        return "too little data"
+    paper_finds = paper is not None and paper.p_value < alpha
+    if default.p_value >= alpha:
+        if default.upper - default.estimate > TOO_WIDE * residual_sd:
+            return "too little data"
+        return "vanishes" if paper_finds else "no evidence"
+    if paper is None:
+        return "found"
+    if not paper_finds:
+        return "emerges"
+    share = default.estimate / paper.estimate
+    return "reverses" if share < 0 else "shrinks" if share < SHRINKS_BELOW else "holds"
+
+
+def finding(
+    steps: Sequence[Step], merge: MergeTests, words: Words, residual_sd: float, same_model: bool
+) -> Finding:
+    """`steps` ends with the model to believe; `merge` is that model's."""
+    last, paper = steps[-1].contrast, steps[0].contrast if len(steps) > 1 else None
+    outcome = outcome_of(paper, last, merge.alpha, residual_sd)
+    sentences = [_size(outcome, last, merge.alpha, words), _groups(merge)]
+    if paper is not None and not isnan(last.estimate):
+        sentences.append(_agreement(outcome, paper, last, words))
+    elif same_model:
+        sentences.append("For these rows the paper's model and the default model are the same.")
+    return Finding(outcome, tuple(sentences))
+
+
+def _size(outcome: Outcome, test: ContrastTest, alpha: float, words: Words) -> str:
+    first, second = words.sides
+    if isnan(test.estimate):
+        return (
+            f"There is too little data to compare {first} with {second}: one side has no ratings."
+        )
+    interval = f"{100 * (1 - alpha):g}% interval {_signed(test.lower, test)} to {_signed(test.upper, test)}"
+    if test.p_value < alpha:
+        size, direction = (
+            _signed(test.estimate, test)[1:],
+            "higher" if test.estimate > 0 else "lower",
+        )
+        return f"The {first} group rates {size} {words.unit} {direction} than the {second} group ({interval})."
+    opening = (
+        "There is too little data to tell whether"
+        if outcome == "too little data"
+        else "There is no clear evidence that"
+    )
+    return (
+        f"{opening} the {first} group rates differently from the {second} group: the estimate is "
+        f"{_signed(test.estimate, test)} {words.unit}, and the data allow any gap in the {interval}."
+    )
+
+
+def _groups(merge: MergeTests) -> str:
+    pairs, differing = merge.pairs, merge.pairs[merge.pairs["differ"]]
+    if len(pairs) == 1:
+        verdict = "finds that they differ" if len(differing) else "does not tell them apart"
+        return f"A likelihood-ratio test of pooling the two {merge.factor} groups {verdict} (p {_p(pairs['p_value'].iloc[0])})."
+    if not len(differing):
+        return f"None of the {len(pairs)} pairs of {merge.factor} groups can be told apart once all are allowed for."
+    widest = differing.iloc[
+        differing["difference"].abs().argsort(kind="stable").to_numpy()[::-1][:3]
+    ]
+    named = [
+        f"{a} above {b}" if difference > 0 else f"{b} above {a}"
+        for a, b, difference in zip(widest["a"], widest["b"], widest["difference"], strict=True)
+    ]
+    verb, lead = (
+        ("differs", "")
+        if len(differing) == 1
+        else ("differ", ", most widely" * (len(differing) > 3))
+    )
+    return f"Of the {len(pairs)} pairs of {merge.factor} groups, {len(differing)} {verb}{lead}: {'; '.join(named)}."
+
+
+def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, words: Words) -> str:
+    gives = f"{_signed(paper.estimate, default)} {words.unit}"
+    allowing = f"allowing for who rated and which {words.items} they chose"
+    return {
+        "holds": f"The paper's model agrees ({gives}), so the gap holds after {allowing}.",
+        "shrinks": f"The paper's model gives {gives}, but the gap shrinks after {allowing}; believe the smaller figure.",
+        "vanishes": f"The paper's model finds a gap of {gives}, but the evidence for it vanishes after {allowing}.",
+        "reverses": f"The paper's model finds the opposite ({gives}): the gap reverses after {allowing}.",
+        "emerges": f"The paper's model misses it ({gives}): the gap emerges only after {allowing}.",
+        "no evidence": f"The paper's model agrees: it finds no clear gap either ({gives}).",
+    }.get(
+        outcome,
+        f"The paper's model gives {gives}, but without {words.terms} it may overstate its precision.",
+    )
+
+
+def _signed(value: float, test: ContrastTest) -> str:
+    """To the digit that the standard error makes worth reading."""
+    digits = next((d for d in range(9) if test.std_error * 10**d >= 3), 9)
+    return f"{value:+,.{digits}f}".replace("-", "−")
+
+
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"= {value:.2g}"

@@ -1,0 +1,108 @@
+"""The default and paper models: which terms a table's roles and a selection's rows call for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from lmmkd.data import Source, find_column
+from lmmkd.data.names import usual_column
+from lmmkd.errors import DataError, OptionError, TooLittleDataError, listing
+from lmmkd.formula import Formula, parse, quoted
+from lmmkd.model.cells import Cells, Needs
+from lmmkd.model.columns import Labels, as_labels
+from lmmkd.study.options import ModelOptions
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`rating ~ 0 + factor`, with a random intercept for each attribute and each crossed id."""
+
+    rating: str
+    factor: str
+    attributes: tuple[str, ...]
+    user: str | None
+    item: str | None
+
+    @property
+    def crossed(self) -> tuple[str, ...]:
+        """The terms that the default model adds to the paper's."""
+        return tuple(name for name in (self.user, self.item) if name is not None)
+
+    def needs(self, weights: str | None) -> Needs:
+        return Needs((self.factor, *self.attributes, *self.crossed), self.rating, weights)
+
+    def formula(self, cells: Cells, groups: Sequence[str]) -> Formula:
+        if not groups:
+            raise TooLittleDataError(
+                f"No random term is left: in these {cells.count.sum():,.0f} rows no attribute other "
+                f"than {self.factor} varies. Widen the selection, or name one with --random."
+            )
+        fixed = quoted(self.factor)
+        if not isinstance(cells.columns[self.factor], Labels):
+            fixed = f"factor({fixed})"
+        random = [f"(1 | {quoted(group)})" for group in groups]
+        return parse(" + ".join([f"{quoted(self.rating)} ~ 0", fixed, *random]))
+
+    def suited_to(self, cells: Cells) -> tuple["Recipe", list[str]]:
+        """Without the terms that these cells cannot support, and notes on any attribute lost."""
+        levels = {
+            name: len(as_labels(cells.columns[name]).levels)
+            for name in (*self.attributes, *self.crossed)
+        }
+        several_items = self.item is None or levels[self.item] > 1
+        repeats = self.user is None or levels[self.user] < cells.count.sum()
+
+        def supported(name: str | None) -> str | None:
+            wanted = name is not None and several_items and repeats
+            return name if wanted and 1 < levels[str(name)] < cells.count.sum() else None
+
+        constant = [name for name in self.attributes if levels[name] == 1]
+        notes = [
+            f"{name} has one level in these rows, so its random term is left out."
+            for name in constant
+        ]
+        attributes = tuple(name for name in self.attributes if name not in constant)
+        return replace(
+            self, attributes=attributes, user=supported(self.user), item=supported(self.item)
+        ), notes
+
+
+def recipe_for(source: Source, options: ModelOptions) -> Recipe:
+    roles = source.roles
+    if roles.rating is None:
+        raise DataError(
+            f"Say which column of {source.name} is the rating with --rating-column, or give a "
+            f"--formula. It has {listing(source.columns)}."
+        )
+    factor = _factor(source, options.factor)
+    if options.random is None:
+        attributes = [name for name in source.attributes if name not in (factor, options.weights)]
+    else:
+        attributes = [
+            find_column(source.columns, name) for name in options.random if name != "none"
+        ]
+    if factor in attributes or roles.rating in (factor, *attributes):
+        raise OptionError(
+            "The rating, the factor and the random attributes must be different columns."
+        )
+    user, item = (
+        None if options.paper is True or name == factor or name in attributes else name
+        for name in (roles.user, roles.item)
+    )
+    return Recipe(roles.rating, factor, tuple(dict.fromkeys(attributes)), user, item)
+
+
+def _factor(source: Source, asked: str | None) -> str:
+    if asked is not None:
+        return find_column(source.columns, asked)
+    if age := usual_column(source.columns, ["age", "agegroup", "ageband"]):
+        return age
+    if len(source.attributes) == 1:
+        return source.attributes[0]
+    if source.attributes:
+        raise DataError(
+            f"{source.name} has no age column. Say which to study with --factor: {listing(source.attributes)}."
+        )
+    raise DataError(
+        f"{source.name} has no age or other facts about its users. Join some with --users, name a "
+        f"column with --factor, or give a --formula. It has {listing(source.columns)}."
+    )

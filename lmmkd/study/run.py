@@ -1,0 +1,168 @@
+"""Several studies, scans and recommenders on one data set, as one set of results."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from lmmkd import __version__
+from lmmkd.cluster import connected
+from lmmkd.data import Source, open_source
+from lmmkd.errors import LmmkdError, OptionError, check_share
+from lmmkd.inference.intervals import check_draws
+from lmmkd.progress import Progress, silent
+from lmmkd.study import learning
+from lmmkd.study.analysis import Analysis, analyse, studies_for
+from lmmkd.study.options import RadarOptions, RunOptions, ScanOptions
+from lmmkd.study.radar import Radar, radar
+from lmmkd.study.scan import Scan, scan, study_to_scan
+from lmmkd.study.study import Workspace
+
+if TYPE_CHECKING:
+    from lmmkd.recommend import Evaluation, Recommender
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    title: str
+    source: Source
+    provenance: dict[str, Any]
+    studies: tuple[Analysis, ...]
+    scans: tuple[tuple[str, Scan], ...]
+    radars: tuple[Radar, ...]
+    evaluation: "Evaluation | None"
+    recommender: "Recommender | None"
+    recommendations: tuple[tuple[str, pd.DataFrame], ...]
+    unit: str
+    page: Path | None = None  # once it is written
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "title": self.title,
+            "provenance": self.provenance,
+            "studies": [study.as_dict() for study in self.studies],
+            "scans": [{"name": name} | found.as_dict() for name, found in self.scans],
+            "radars": [chart.as_dict() for chart in self.radars],
+            "evaluation": self.evaluation and learning.evaluation_dict(self.evaluation),
+            "recommendations": [
+                {"for": who, "items": items} for who, items in self.recommendations
+            ],
+        }
+
+
+def run(options: RunOptions, command: str, progress: Progress = silent) -> Results:
+    """Check everything that can be checked, and only then begin. Nothing is written."""
+    if not (
+        options.studies
+        or options.scans
+        or options.radars
+        or options.evaluate
+        or options.recommender
+    ):
+        raise OptionError(
+            "There is nothing to do. Add studies, scans, radars, evaluate or recommender."
+        )
+    if options.data is None:
+        raise OptionError("Say which data to use, with 'data' in the config or --data.")
+    with connected(options.scheduler) as mapper:
+        workspace = Workspace(options, mapper, progress)
+        _check(workspace, options)
+        studies = []
+        for done, study in enumerate(options.studies):
+            progress("Studies", done, len(options.studies))
+            studies.append(analyse(workspace, study, options.seed))
+        progress("Studies", len(studies), len(studies))
+        radars = [radar(workspace, each) for each in options.radars]
+        scans = [(_scan_name(each), scan(workspace, each)) for each in options.scans]
+
+    evaluation = options.evaluate and learning.evaluate(workspace, options.evaluate, options.seed)
+    recommender, recommendations = None, []
+    if options.recommender:
+        recommender = learning.train(workspace, options.recommender, options.seed)
+        recommendations = [
+            (
+                "; ".join(filter(None, [each.user, *each.rated])) or "Anyone",
+                learning.recommend(recommender, each),
+            )
+            for each in options.recommender.recommend
+        ]
+    source = workspace.source
+    only = (
+        studies[0]
+        if len(studies) == 1 and not (scans or radars or evaluation or recommender)
+        else None
+    )
+    return Results(
+        options.title or (only.name if only else "Who rates differently?"),
+        source,
+        _provenance(source, command, options.seed),
+        tuple(studies),
+        tuple(scans),
+        tuple(radars),
+        evaluation,
+        recommender,
+        tuple(recommendations),
+        "stars" if source.credit else "points",
+    )
+
+
+def _check(workspace: Workspace, options: RunOptions) -> None:
+    """Selections, columns, formulas and ranges: all that needs no fit."""
+    several = len(options.studies) + len(options.scans) + len(options.radars) > 1
+    for number, study in enumerate(options.studies, start=1):
+        with _located(f"Study {number}" if several else ""):
+            check_share("level", study.level)
+            check_share("alpha", study.significance)
+            check_draws(study.draws, options.seed)
+            for each in studies_for(workspace, study):
+                each.check_contrast(study.contrast)
+            if study.predict:
+                open_source(study.predict)
+    both: ScanOptions | RadarOptions
+    for number, both in enumerate(options.scans, start=1):
+        with _located(f"Scan {number}"):
+            check_share("alpha", both.alpha)
+            study_to_scan(workspace.select(both), both)[0].check_contrast(both.contrast)
+    for number, both in enumerate(options.radars, start=1):
+        with _located(f"Radar {number}"):
+            check_share("level", both.level)
+            for genre in both.genres or [both.genre]:
+                workspace.study(replace(both, genre=genre))
+    for name, learner in (("evaluate", options.evaluate), ("recommender", options.recommender)):
+        if learner:
+            with _located(name):
+                learning.check(workspace, learner)
+
+
+@contextmanager
+def _located(place: str) -> Iterator[None]:
+    try:
+        yield
+    except LmmkdError as error:
+        if not place:
+            raise
+        raise OptionError(f"{place}: {error}") from error
+
+
+def _scan_name(options: ScanOptions) -> str:
+    selection = ", ".join(filter(None, [options.genre, options.movie, *options.where]))
+    name = f"Scan by {options.by}" + (f" of {selection}" if selection else "")
+    return options.name or name + (", paper's model" if options.paper else "")
+
+
+def _provenance(source: Source, command: str, seed: int) -> dict[str, Any]:
+    return {
+        "command": command,
+        "version": __version__,
+        "data": source.name,
+        "simulated": source.simulated,
+        "data_sha256": source.checksum(),
+        "seed": seed,
+        "credit": source.credit,
+    }

@@ -1,0 +1,175 @@
+"""One selection of the data and the family of models on it, each fitted at most once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from lmmkd.cluster import Mapper
+from lmmkd.data import Roles, Selection, Source, open_source
+from lmmkd.data.cells import label
+from lmmkd.errors import OptionError
+from lmmkd.formula import parse
+from lmmkd.inference.contrasts import parse_contrast
+from lmmkd.model.cells import Cells
+from lmmkd.model.fitting import Rows, rows_for, solve_formula
+from lmmkd.model.hypotheses import find_factor
+from lmmkd.model.result import Model
+from lmmkd.progress import Progress, silent
+from lmmkd.study.options import DataOptions, ModelOptions, SelectionOptions
+from lmmkd.study.recipe import Recipe, recipe_for
+
+
+class Study:
+    """With a formula, the family is that one model and `recipe` is None."""
+
+    def __init__(
+        self,
+        source: Source,
+        options: ModelOptions,
+        mapper: Mapper = map,
+        progress: Progress = silent,
+    ):
+        """`source` is already narrowed to the selection. Nothing is read until it is needed."""
+        self.source, self.options, self.mapper, self.progress = source, options, mapper, progress
+        self._fits: dict[tuple[tuple[str, ...], tuple[str, ...]], Model] = {}
+        self.asked: Recipe | None = None
+        if options.formula is None:
+            self.asked = recipe_for(source, options)
+            needs = self.asked.needs(options.weights)
+            self.rows = Rows(source, needs, needs.keys)
+        elif options.paper or options.random is not None:
+            raise OptionError(
+                "A formula says everything about the model. Leave out --paper and --random."
+            )
+        else:
+            self.rows = rows_for(parse(options.formula), source, options.weights)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.rows.tally(self.mapper, self.progress)
+
+    @cached_property
+    def _suited(self) -> tuple[Recipe | None, list[str]]:
+        return (None, []) if self.asked is None else self.asked.suited_to(self.cells)
+
+    @property
+    def recipe(self) -> Recipe | None:
+        return self._suited[0]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.source.notes, *self._suited[1]]
+
+    @property
+    def factor(self) -> str:
+        if self.asked is not None:
+            return self.asked.factor
+        return find_factor(self.model().solution.problem, self.options.factor)[0]
+
+    def model(
+        self,
+        attributes: Sequence[str] | None = None,
+        crossed: Sequence[str] | None = None,
+        *,
+        reml: bool | None = None,
+    ) -> Model:
+        """The model with these random terms; by default, all that the selection supports."""
+        reml = self.options.reml if reml is None else reml
+        everything = (
+            ((), ()) if self.recipe is None else (self.recipe.attributes, self.recipe.crossed)
+        )
+        attributes = everything[0] if attributes is None else tuple(attributes)
+        crossed = everything[1] if crossed is None else tuple(crossed)
+        if (attributes, crossed) not in self._fits:
+            if attributes == everything[0]:
+                model = self._fit((*attributes, *crossed), reml)
+            else:
+                model = self.model(None, crossed, reml=reml).without(
+                    *set(everything[0]) - set(attributes)
+                )
+            self._fits[attributes, crossed] = model
+        return self._fits[attributes, crossed].refit(reml=reml)
+
+    def candidates(self, crossed: Sequence[str] | None = None) -> dict[tuple[str, ...], Model]:
+        """The paper's candidates by ML, under their attributes: each alone, and all together."""
+        if self.recipe is None:
+            return {(): self.model(reml=False)}
+        attributes = self.recipe.attributes
+        choices = [(name,) for name in attributes]
+        if len(attributes) == 1 and (self.recipe.crossed if crossed is None else crossed):
+            choices = [()]
+        return {
+            choice: self.model(choice, crossed, reml=False) for choice in (*choices, attributes)
+        }
+
+    def check_contrast(self, text: str | None) -> None:
+        """Find a misspelt level now, where the users' table lists them all."""
+        users = self.source.users if text and self.asked else None
+        if text and users is not None and self.factor in users:
+            parse_contrast(text, list(map(label, users[self.factor].dropna().unique())))
+
+    def has_fitted(self) -> bool:
+        return "cells" in self.__dict__ and any(
+            self.recipe is None or crossed == self.recipe.crossed for _, crossed in self._fits
+        )
+
+    def _fit(self, groups: tuple[str, ...], reml: bool) -> Model:
+        rows, cells = self.rows, self.cells
+        if self.recipe is None:
+            formula = parse(str(self.options.formula))
+        else:
+            formula = self.recipe.formula(cells, groups)
+            if len(keys := (self.recipe.factor, *groups)) < len(cells.columns):
+                rows, cells = (
+                    rows.needing(keys=keys, also_present=rows.needs.keys),
+                    cells.pooled(keys),
+                )
+        return Model(
+            solve_formula(
+                formula, cells, reml=reml, solver=self.options.solver, progress=self.progress
+            ),
+            rows,
+        )
+
+
+class Workspace:
+    """Opened data, and the studies of it so far, so that a run reads and fits nothing twice."""
+
+    def __init__(
+        self, options: DataOptions, mapper: Mapper = map, progress: Progress = silent
+    ) -> None:
+        roles = Roles(options.user_column, options.item_column, options.rating_column)
+        self.source = open_source(
+            options.data, roles=roles, users=options.users, items=options.items
+        )
+        self.index = options.data.index if isinstance(options.data, pd.DataFrame) else None
+        self.mapper, self.progress = mapper, progress
+        self._studies: dict[tuple[str, ModelOptions], Study] = {}
+
+    def select(self, options: SelectionOptions) -> Source:
+        if options.movie is None and options.genre is None and not options.where:
+            return self.source
+        return self.source.select(Selection(options.movie, options.genre, options.where))
+
+    def study(self, options: ModelOptions) -> Study:
+        source = self.select(options)
+        key = (
+            source.selection_label,
+            replace(ModelOptions.out_of(options), movie=None, genre=None, where=()),
+        )
+        if key not in self._studies:
+            study = self._studies[key] = Study(source, key[1], self.mapper, self.progress)
+            if source is self.source:
+                study.rows = replace(study.rows, index=self.index)
+        return self._studies[key]
+
+    def fitted(self, options: ModelOptions) -> dict[str, Model]:
+        """The models that these options give, where already fitted, by their selection's label."""
+        wanted = replace(ModelOptions.out_of(options), movie=None, genre=None, where=())
+        return {
+            label: study.model()
+            for (label, own), study in self._studies.items()
+            if own == wanted and study.has_fitted()
+        }
