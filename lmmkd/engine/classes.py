@@ -9,6 +9,7 @@ classes, 30,000 groups of two rows cost as much as one:
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from lmmkd.engine.crossproducts import CrossProducts, Responses
 from lmmkd.engine.layout import Grouping
@@ -48,42 +49,46 @@ class Classes:
     exact, log_det_error = True, 0.0
 
     def __init__(self, cross: CrossProducts) -> None:
-        self.cross, self.lead = cross, cross.layout.large[0]
+        self.layout, self.lead = cross.layout, cross.layout.large[0]
         examples, classes = classify(cross.blocks[0])
         roots, inverses = pseudo_roots(cross.blocks[0][examples])
         self.roots = np.ascontiguousarray(roots.transpose(1, 2, 0))
         self.inverses = inverses[classes]
-        self.members = np.split(np.argsort(classes), np.cumsum(np.bincount(classes))[:-1])
+        self.pooling = sparse.csr_array((np.ones(len(classes)), (classes, np.arange(len(classes)))))
+        # Classes of one size are pooled together: (classes, their levels) for each size.
+        sizes = np.diff(self.pooling.indptr)
+        self.alike = [
+            (chosen, self.pooling.indices[self.pooling.indptr[chosen, None] + np.arange(size)])
+            for size in np.unique(sizes)
+            for chosen in [np.flatnonzero(sizes == size)]
+        ]
         self.between = self.inverses @ self.lead.by_level(cross.border)  # (levels, k, r)
-
-    def surface(self) -> Surface:
         once = np.ones((1, self.lead.levels))
-        return self.resampled(once, self.cross.corner[None], np.array([self.cross.n_rows]))
+        self.surface = self.resampled(once, cross.corner[None], np.array([cross.n_rows]))
 
     def resampled(self, copies: Array, corner: Array, n_rows: Array) -> Surface:
         """With each level present `copies` (B, levels) times, and `corner` (B, r, r) to match."""
         batch, (_, width, order) = len(copies), self.between.shape
-        pooled = np.empty((batch, width, width, len(self.members), order, order))
-        for index, levels in enumerate(self.members):
-            rows = self.between[levels].reshape(len(levels), -1)
-            products = (rows.T * copies[:, None, levels]) @ rows
-            pooled[:, :, :, index] = products.reshape(batch, width, order, width, order).swapaxes(
-                2, 3
-            )
-        counts = np.stack([copies[:, levels].sum(axis=1) for levels in self.members], axis=1)
-        weighting = ClassWeighting(self.lead, self.roots, counts)
-        return Surface(self.cross.layout, n_rows, _with_within(pooled, corner), weighting)
+        pooled = np.empty((batch, width, width, self.roots.shape[2], order, order))
+        for chosen, levels in self.alike:
+            rows = self.between[levels].reshape(*levels.shape, -1)
+            products = (rows.mT * copies[:, levels][:, :, None]) @ rows
+            by_effect = products.reshape(batch, -1, width, order, width, order)
+            pooled[:, :, :, chosen] = by_effect.transpose(0, 2, 4, 1, 3, 5)
+        weighting = ClassWeighting(self.lead, self.roots, copies @ self.pooling.T)
+        return Surface(self.layout, n_rows, _with_within(pooled, corner), weighting)
 
     def last_rows(self, responses: Responses) -> Array:
         """Each response's last row of every product: (B, J, r)."""
         between = self.inverses @ self.lead.by_level(responses.border)  # (levels, k, B)
         (_, width, batch), order = between.shape, len(responses.corner)
-        pooled = np.empty((batch, width, width, len(self.members), order))
-        for index, levels in enumerate(self.members):
-            own = between[levels]
-            crossed = np.tensordot(own, self.between[levels, :, :-1], axes=(0, 0))
-            pooled[:, :, :, index, :-1] = crossed.swapaxes(0, 1)
-            pooled[:, :, :, index, -1] = np.einsum("lib,ljb->bij", own, own)
+        pooled = np.empty((batch, width, width, self.roots.shape[2], order))
+        for chosen, levels in self.alike:
+            own, design = between[levels], self.between[levels, :, :-1]
+            crossed = own.reshape(*levels.shape, -1).mT @ design.reshape(*levels.shape, -1)
+            by_effect = crossed.reshape(-1, width, batch, width, order - 1)
+            pooled[:, :, :, chosen, :-1] = by_effect.transpose(2, 1, 3, 0, 4)
+            pooled[..., -1][..., chosen] = np.einsum("clib,cljb->bijc", own, own)
         return _with_within(pooled, responses.corner.T)
 
 

@@ -12,22 +12,43 @@ from lmmkd.engine.threads import blas_threads, side_by_side, spans
 from lmmkd.errors import ModelError
 
 PART_COLUMNS = 64  # so that a part stays in cache while a sparse matrix multiplies it
-DENSE_SPEEDUP = 150  # multiply-adds that BLAS does in the time of one in a sparse product
+DENSE_SPEEDUP = 30  # multiply-adds that BLAS does in the time of one in a sparse-dense product
 MOST_COLOURS = 1024
 
 
-def subtract_gram(matrix: Array, bands: list[sparse.csr_array]) -> Array:
-    """`matrix - Σ band'band`, in place and right only in the lower triangle (Fortran order)."""
-    order = len(matrix)
-    for band in bands:
-        pairs = np.square(np.diff(band.indptr), dtype=float).sum()
-        if pairs * DENSE_SPEEDUP < band.shape[0] * order**2 / 2:
-            matrix -= (band.T @ band).toarray(order="F")
-            continue
-        for rows in spans(band.shape[0], 4_000_000 // order):
-            dense = band[rows].toarray().T
-            matrix = blas.dsyrk(-1.0, dense, 1.0, matrix, lower=True, overwrite_c=True)
-    return matrix
+def minus_gram(matrix: sparse.csr_array, bands: list[sparse.csr_array]) -> tuple[Array, Array]:
+    """`matrix - Σ band'band` as a dense lower triangle, and the order that its columns are in.
+
+    That order is rarest first. A few popular columns hold most entries, so BLAS takes those as
+    dense, and sparse products take the long tail.
+    """
+    size, rows = matrix.shape[0], sum(band.shape[0] for band in bands)
+    counts = sum(np.bincount(band.indices, minlength=size) for band in bands)
+    order = np.argsort(counts, kind="stable")
+    # A column costs a row of the dense product, or else its entries times a row of both kinds.
+    dense_cost = rows * np.arange(size, 0, -1) / DENSE_SPEEDUP
+    sparse_cost = counts[order] * (
+        np.arange(size, 0, -1) + 20 * np.cumsum(counts[order]) / max(rows, 1)
+    )
+    split = int(np.count_nonzero(sparse_cost < dense_cost))
+
+    result = matrix[order][:, order].toarray(order="F")
+    chunks = [
+        band[span]
+        for band in bands
+        for span in spans(band.shape[0], 6_000_000 // max(size - split, 1))
+    ]
+
+    def gram(chunk: sparse.csr_array) -> tuple[sparse.coo_array, Array, Array]:
+        rare, popular = chunk[:, order[:split]], chunk[:, order[split:]].toarray()
+        return (rare.T @ rare).tocoo(), rare.T @ popular, popular.T @ popular
+
+    with blas_threads():
+        for tail, mixed, head in side_by_side(gram, chunks):
+            result[tail.row, tail.col] -= tail.data
+            result[split:, :split] -= mixed.T
+            result[split:, split:] -= head.T
+    return result, order
 
 
 class DenseSolver:
@@ -37,8 +58,9 @@ class DenseSolver:
 
     def __init__(self, schur: Schur) -> None:
         self.component = np.zeros(schur.order, np.intp)
+        matrix, self.order = minus_gram(schur.inner, schur.coupling.bands)
+        self.back = np.argsort(self.order)
         with blas_threads(schur.order):
-            matrix = subtract_gram(schur.inner.toarray(order="F"), schur.coupling.bands)
             factor, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
             if failed:
                 raise ModelError("The groups explain the response to within rounding error.")
@@ -46,13 +68,24 @@ class DenseSolver:
             self.inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
     def solve(self, columns: Array, tolerance: float) -> Array:
+        rows = columns[self.order].T
         with blas_threads(len(columns)):
-            rows = blas.dtrmm(1.0, self.inverse, columns.T, side=1, lower=True, trans_a=True)
-            return blas.dtrmm(1.0, self.inverse, rows, side=1, lower=True, overwrite_b=True).T
+            for transposed in (True, False):
+                rows = blas.dtrmm(
+                    1.0,
+                    self.inverse,
+                    rows,
+                    side=1,
+                    lower=True,
+                    trans_a=transposed,
+                    overwrite_b=True,
+                )
+        return rows.T[self.back]
 
-    def inverse_parts(self) -> Iterator[tuple[Array, Array]]:
+    def inverse_parts(self, rough: bool) -> Iterator[tuple[Array, Array]]:
+        """Rows of L⁻¹. Most are zero in the popular columns, which makes them cheap to multiply."""
         for rows in spans(len(self.inverse), PART_COLUMNS):
-            part = np.ascontiguousarray(self.inverse[rows].T)
+            part = self.inverse[rows].T[self.back]
             yield part, part
 
 
@@ -75,7 +108,7 @@ class SparseSolver:
     def solve(self, columns: Array, tolerance: float) -> Array:
         return self.factors.solve(columns)
 
-    def inverse_parts(self) -> Iterator[tuple[Array, Array]]:
+    def inverse_parts(self, rough: bool) -> Iterator[tuple[Array, Array]]:
         """One solve serves a column of every component, since components do not interact.
 
         In a component of over `MOST_COLOURS` columns, some must share a solve. Random signs

@@ -21,9 +21,11 @@ Powers = dict[Monomial, Array]  # the coefficients of (-Xd)ⁿ columns, for n up
 class Expansion:
     exact = False
 
-    def __init__(self, cross: CrossProducts, root: Array, solver: SolverFactory) -> None:
+    def __init__(
+        self, cross: CrossProducts, root: Array, solver: SolverFactory, probes: int
+    ) -> None:
         """Expand about `root` (K, K), or just inside the boundary if it lies on it."""
-        self.cross, self.layout = cross, cross.layout
+        self.layout = cross.layout
         self.coordinates = coordinates(self.layout)
         self.monomials = monomials(len(self.coordinates), self._order())
 
@@ -33,7 +35,9 @@ class Expansion:
         self.factorization = Factorization(cross, root, solver)
         self.log_det_error = self.factorization.log_det_error
 
-        information = [np.eye(b.shape[1]) - b for b in self.factorization.inverse_blocks()]
+        information = [
+            np.eye(b.shape[1]) - b for b in self.factorization.inverse_blocks(rough=True)
+        ]
         means = [np.linalg.cholesky(_at_least_tiny(blocks.mean(axis=0))) for blocks in information]
         self.evener = sparse.block_diag(
             [
@@ -46,7 +50,7 @@ class Expansion:
             np.abs(np.linalg.inv(mean) @ blocks @ np.linalg.inv(mean).T).max() - 1
             for mean, blocks in zip(means, information, strict=True)
         )
-        self.weighting = SeriesWeighting(
+        weighting = SeriesWeighting(
             self.layout,
             self.monomials,
             centre=root @ root.T,
@@ -55,7 +59,7 @@ class Expansion:
                 for grouping, mean in zip(self.layout.large, means, strict=True)
             ],
             log_det=self.factorization.log_det,
-            probe_series=self._probe_series(),
+            probe_series=self._probe_series(probes),
             reach=max(reach, 1.0),
         )
 
@@ -64,11 +68,8 @@ class Expansion:
         self.powers = self._powers(self.evener @ solved)
         products = self._series(self.powers, self.powers, _all_pairs)
         products[0] = cross.corner - self.scaled_border.T @ solved
-        self.products = (products + products.mT) / 2
-
-    def surface(self) -> Surface:
-        n_rows = np.array([self.cross.n_rows])
-        return Surface(self.layout, n_rows, self.products[None], self.weighting)
+        symmetric = (products + products.mT)[None] / 2
+        self.surface = Surface(self.layout, np.array([cross.n_rows]), symmetric, weighting)
 
     def last_rows(self, responses: Responses) -> Array:
         """Each response's last row of every product: (B, J, r)."""
@@ -87,10 +88,10 @@ class Expansion:
             return 5
         return 3 if len(self.coordinates) <= 12 else 2
 
-    def _probe_series(self) -> Array:
+    def _probe_series(self, most: int) -> Array:
         """`tr((Xd)ⁿ)` is the mean of `z'(Xd)ⁿz`: T's series, taken between `Xz` and `z`."""
         size = self.layout.n_large_columns
-        count = int(np.clip(60_000 // size, 4, 128))
+        count = int(np.clip(60_000 // size, 4, most))
         probes = np.random.default_rng(1).choice([-1.0, 1.0], (size, count))
         both = self._powers(np.concatenate([self._unevenness(probes), probes], axis=1))
         left = {monomial: columns[:, :count] for monomial, columns in both.items()}

@@ -58,11 +58,11 @@ class Factorization:
             result[: self.split, span] = self.whitener.T @ lead
         return result
 
-    def inverse_blocks(self) -> list[Array]:
+    def inverse_blocks(self, *, rough: bool = False) -> list[Array]:
         """The diagonal blocks of M⁻¹: (levels, width, width) for each large grouping."""
         groupings = self.layout.large
         blocks = [np.zeros((g.levels, g.width, g.width)) for g in groupings]
-        for left, right in self._inverse_parts():
+        for left, right in self._inverse_parts(rough):
             for block, grouping in zip(blocks, groupings, strict=True):
                 block += np.einsum(
                     "lin,ljn->lij", grouping.by_level(left), grouping.by_level(right)
@@ -88,18 +88,18 @@ class Factorization:
             (entries.data, (piece, entries.col)), (len(owners), len(component))
         )
         sums = np.zeros(len(owners))
-        for left, right in self._inverse_parts():
+        for left, right in self._inverse_parts(rough=False):
             product = pieces @ left
             sums += np.einsum("ij,ij->i", product, product if right is left else pieces @ right)
         return forms + np.bincount(owners // len(component), sums, len(forms))
 
-    def _inverse_parts(self) -> Iterator[tuple[Array, Array]]:
+    def _inverse_parts(self, rough: bool) -> Iterator[tuple[Array, Array]]:
         """The solver's parts of S⁻¹, carried over to the lead's whitened columns too."""
         if self.rest is None:
             return
         coupling, solver = self.rest
-        for left, right in solver.inverse_parts():
-            lifted = np.concatenate([-coupling.times(left), left])
+        for left, right in solver.inverse_parts(rough):
+            lifted = np.concatenate([-coupling.times_mostly_zeros(left), left])
             yield (
                 lifted,
                 lifted if right is left else np.concatenate([-coupling.times(right), right]),

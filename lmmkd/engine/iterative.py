@@ -15,6 +15,7 @@ from lmmkd.engine.schur import Schur
 from lmmkd.errors import ModelError
 
 PROBES = 16
+FINE_BATCHES = 16  # of probes, for standard errors of single levels
 MAX_ITERATIONS = 2000
 
 
@@ -33,8 +34,7 @@ class IterativeSolver:
         coarse_matrix = self.coarse.T @ self.image
         self.coarse_inverse = np.linalg.inv(coarse_matrix)
 
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (schur.order, PROBES))
-        self.probes = signs - self.coarse @ (self.coarse.T @ signs)
+        self.probes = self._probes(seed=0)
         self.solved_probes, steps, ratios = self._conjugate_gradients(self.probes, 1e-4)
         # log x is nearly x - 1, whose trace is known. Only the difference is left to chance.
         linear = flat.shape[1] - np.vdot(self.image @ self.coarse_inverse, self.image)
@@ -49,11 +49,23 @@ class IterativeSolver:
         fine = self._conjugate_gradients(scaled - self.image @ coarse, tolerance)[0]
         return self.scale * (self.coarse @ coarse + self._conjugate_to_coarse(fine))
 
-    def inverse_parts(self) -> Iterator[tuple[Array, Array]]:
+    def inverse_parts(self, rough: bool) -> Iterator[tuple[Array, Array]]:
         coarse = self.scale * self.coarse
         yield coarse @ self.coarse_inverse, coarse
-        solved, probes = map(self._conjugate_to_coarse, (self.solved_probes, self.probes))
-        yield self.scale * solved / PROBES, self.scale * probes
+        batches = 1 if rough else FINE_BATCHES
+        for batch in range(batches):
+            probes, solved = self.probes, self.solved_probes
+            if batch:
+                probes = self._probes(seed=batch)
+                solved = self._conjugate_gradients(probes, 1e-2)[0]
+            left, right = (
+                self.scale * self._conjugate_to_coarse(each) for each in (solved, probes)
+            )
+            yield left / (batches * PROBES), right
+
+    def _probes(self, seed: int) -> Array:
+        signs = np.random.default_rng(seed).choice([-1.0, 1.0], (self.schur.order, PROBES))
+        return signs - self.coarse @ (self.coarse.T @ signs)
 
     def _times(self, columns: Array) -> Array:
         scaled = self.scale * columns

@@ -41,7 +41,7 @@ def has_few_classes(cross: CrossProducts) -> bool:
     if len(cross.blocks) != 1:
         return False
     terms = len(classify(cross.blocks[0])[0]) * cross.layout.large[0].width ** 2
-    return terms <= 1200 and terms * len(cross.corner) ** 2 <= 2_000_000
+    return terms <= 5000 and terms * len(cross.corner) ** 2 <= 2_000_000
 
 
 def choose_solver(cross: CrossProducts, asked: Solver) -> Solver:

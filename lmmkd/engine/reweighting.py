@@ -13,7 +13,17 @@ from lmmkd.engine.linalg import Array
 from lmmkd.engine.surface import Surface
 from lmmkd.engine.threads import spans
 
-MOST_SMALL_COLUMNS = 200
+
+def can_reweight(design: Design, unit_is_lead: bool = False) -> bool:
+    """Whether one member's matrices are small enough for a batch to beat a fit of its own."""
+    order = sum(shape.size for shape in design.shapes[unit_is_lead:]) + design.patterns.shape[1]
+    lead, classes = design.random[0], 1
+    if unit_is_lead:
+        sizes = np.bincount(lead.codes, design.weight)
+        classes = (
+            len(np.unique(sizes)) if lead.values is None else lead.shape.size * lead.shape.width
+        )
+    return order <= 200 and classes * order**2 <= 1_000_000
 
 
 class Reweighting:

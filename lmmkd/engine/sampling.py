@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from lmmkd.engine.crossproducts import CrossProducts, Design, RandomColumns, Responses
-from lmmkd.engine.direct import subtract_gram
+from lmmkd.engine.direct import minus_gram
 from lmmkd.engine.layout import Shape
 from lmmkd.engine.linalg import Array, block_diagonal, pseudo_roots
 from lmmkd.engine.system import System
@@ -30,27 +30,29 @@ class _EliminatedRoot:
     """The lead's own roots, and a pivoted Cholesky factor of what the lead leaves."""
 
     def __init__(self, cross: CrossProducts) -> None:
-        border, rest = cross.border[:, :-1], cross.corner[:-1, :-1]
+        border, rest = cross.border[:, :-1], sparse.csr_array(cross.corner[:-1, :-1])
         self.lead = sparse.csr_array((0, 0))
-        self.shared = sparse.csr_array((0, len(rest)))
+        self.shared = sparse.csr_array((0, rest.shape[0]))
         if cross.blocks:
             split = cross.layout.large[0].columns.stop
             roots, inverses = pseudo_roots(cross.blocks[0])
             present = roots.any(axis=1).ravel()
             self.lead = block_diagonal(roots)[:, present]
             coupling = sparse.csr_array(border[:split])
-            if cross.coupling is not None and cross.rest is not None:
+            if cross.coupling is not None:
                 coupling = sparse.hstack([cross.coupling, coupling], format="csr")
-                rest = np.block([[cross.rest.toarray(), border[split:]], [border[split:].T, rest]])
+                parts = [[cross.rest, border[split:]], [border[split:].T, rest]]
+                rest = sparse.block_array(parts, format="csr")
             self.shared = block_diagonal(inverses)[present] @ coupling
 
-        scale = np.sqrt(np.diagonal(rest)) + 1e-100
-        with blas_threads(len(rest)):
-            left = subtract_gram(np.array(rest, order="F"), [self.shared])
-            left /= scale
-            left /= scale[:, None]
+        left, order = minus_gram(rest, [self.shared])
+        scale = np.sqrt(rest.diagonal()[order]) + 1e-100
+        left /= scale
+        left /= scale[:, None]
+        with blas_threads(len(left)):
             factor, pivots, rank, _ = lapack.dpstrf(left, tol=1e-11, lower=True, overwrite_a=True)
-        self.rest = np.tril(factor[:, :rank])[np.argsort(pivots)] * scale[:, None]
+        self.rest = np.empty((len(left), rank))
+        self.rest[order[pivots - 1]] = np.tril(factor[:, :rank]) * scale[pivots - 1, None]
         self.size = self.lead.shape[1] + rank
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +27,20 @@ class Coupling:
     def times(self, columns: Array) -> Array:
         columns = np.ascontiguousarray(columns)
         return np.concatenate(list(side_by_side(lambda band: band @ columns, self.bands)))
+
+    def times_mostly_zeros(self, columns: Array) -> Array:
+        """`times`, at a cost that leaves out the rows of `columns` that are zero."""
+        used = np.flatnonzero(columns.any(axis=1))
+        if len(used) == len(columns):
+            return self.times(columns)
+        columns = columns[used]
+        return np.concatenate(
+            list(side_by_side(lambda band: band[:, used] @ columns, self._by_column))
+        )
+
+    @cached_property
+    def _by_column(self) -> list[sparse.csc_array]:
+        return [band.tocsc() for band in self.bands]
 
     def transposed_times(self, columns: Array) -> Array:
         columns = np.ascontiguousarray(columns)
@@ -56,8 +71,11 @@ class SchurSolver(Protocol):
     def solve(self, columns: Array, tolerance: float) -> Array:
         """`S⁻¹ columns`. Direct solvers do better than any `tolerance`."""
 
-    def inverse_parts(self) -> Iterator[tuple[Array, Array]]:
-        """Pairs of (order, n) arrays whose `left @ right'` add up to S⁻¹ within each component."""
+    def inverse_parts(self, rough: bool) -> Iterator[tuple[Array, Array]]:
+        """Pairs of (order, n) arrays whose `left @ right'` add up to S⁻¹ within each component.
+
+        `rough` parts need only be right on average over a grouping's levels.
+        """
 
 
 SolverFactory = Callable[[Schur], SchurSolver]

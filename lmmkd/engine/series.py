@@ -95,7 +95,10 @@ class SeriesWeighting:
         groupings, batch = self.layout.large, len(covariance)
         shrunk = [
             shrinkage(
-                g.own(covariance - self.centre), r[..., None], np.array([[g.levels]]), g.basis
+                g.own(covariance) - g.own(self.centre),
+                r[..., None],
+                np.array([[g.levels]]),
+                g.basis,
             )
             for g, r in zip(groupings, self.roots, strict=True)
         ]

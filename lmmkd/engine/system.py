@@ -1,8 +1,7 @@
 """A design reduced to its cross-products, ready to be minimised again and again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -13,13 +12,13 @@ from lmmkd.engine.backfit import backfit
 from lmmkd.engine.classes import Classes
 from lmmkd.engine.crossproducts import CrossProducts, Design, Responses, cross_products
 from lmmkd.engine.expansion import Expansion
-from lmmkd.engine.layout import layout_of
+from lmmkd.engine.layout import Layout, layout_of
 from lmmkd.engine.linalg import Array
 from lmmkd.engine.objective import Goal, Point
 from lmmkd.engine.surface import Surface
 from lmmkd.engine.threads import blas_threads
 
-MAX_EXPANSIONS = 200
+MAX_EXPANSIONS = 30  # for each member of a batch
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,13 @@ class Accuracy:
 
     search: float
     series: float
+    probes: int = 128  # at most, for the series' curvature
 
 
 FIT = Accuracy(search=1e-9, series=1e-4)
 TEST = Accuracy(search=1e-6, series=1e-3)
 PROFILE = Accuracy(search=1e-6, series=1e-2)  # of a rise of about 4
-DRAW = Accuracy(search=1e-5, series=1e-1)  # far below the scatter between draws
+DRAW = Accuracy(search=1e-5, series=1e-1, probes=8)  # far below the scatter between draws
 
 
 class Reduction(Protocol):
@@ -41,8 +41,7 @@ class Reduction(Protocol):
 
     exact: bool  # at every ψ; otherwise only near one
     log_det_error: float
-
-    def surface(self) -> Surface: ...
+    surface: Surface
 
     def last_rows(self, responses: Responses) -> Array: ...
 
@@ -51,12 +50,7 @@ class _NoneLarge:
     exact, log_det_error = True, 0.0
 
     def __init__(self, cross: CrossProducts) -> None:
-        self.cross = cross
-
-    def surface(self) -> Surface:
-        return Surface(
-            self.cross.layout, np.array([self.cross.n_rows]), self.cross.corner[None, None]
-        )
+        self.surface = Surface(cross.layout, np.array([cross.n_rows]), cross.corner[None, None])
 
     def last_rows(self, responses: Responses) -> Array:
         return responses.corner.T[:, None]
@@ -65,19 +59,37 @@ class _NoneLarge:
 class _Narrowed:
     """Another model's reduction, for a model that lacks some of its small groupings."""
 
-    def __init__(self, whole: Reduction, cross: CrossProducts, columns: Array) -> None:
-        self.whole, self.cross, self.columns = whole, cross, columns
+    def __init__(self, whole: Reduction, layout: Layout, columns: Array) -> None:
+        self.whole, self.columns = whole, columns
         self.exact, self.log_det_error = whole.exact, whole.log_det_error
-
-    def surface(self) -> Surface:
-        whole = self.whole.surface()
-        products = whole.products[..., self.columns[:, None], self.columns]
-        return replace(whole, layout=self.cross.layout, products=products)
+        products = whole.surface.products[..., columns[:, None], columns]
+        self.surface = replace(whole.surface, layout=layout, products=products)
 
     def last_rows(self, responses: Responses) -> Array:
         padded = np.zeros((self.columns[-1] + 1, responses.corner.shape[1]))
         padded[self.columns] = responses.corner
         return self.whole.last_rows(Responses(responses.border, padded))[..., self.columns]
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """One batch of searches, to be run on whichever reduction holds for its members."""
+
+    goal: Goal
+    accuracy: Accuracy
+    responses: Responses | None = None
+    scoring_steps: int = 0
+
+    def search(self, reduction: Reduction, members: Array, start: Array) -> Point:
+        surface, goal = reduction.surface, self.goal[members]
+        if self.responses is not None:
+            surface = surface.with_responses(reduction.last_rows(self.responses[members]))
+        return newton.minimise(
+            surface, start, goal, tolerance=self.accuracy.search, scoring_steps=self.scoring_steps
+        )
+
+    def pending(self, best: Point) -> Array:
+        return np.flatnonzero(best.error > self.accuracy.series)
 
 
 class System:
@@ -106,7 +118,7 @@ class System:
         shapes = tuple(layout.shapes[index] for index in groupings)
         cross = self.cross.keeping(layout_of(shapes, n_large), columns)
         assert self.reduction is not None
-        return System(cross, self.solver, _Narrowed(self.reduction, cross, columns))
+        return System(cross, self.solver, _Narrowed(self.reduction, cross.layout, columns))
 
     def fit(
         self, reml: bool, start: Array | None = None, accuracy: Accuracy = FIT
@@ -114,12 +126,12 @@ class System:
         """The optimum, as a batch of one, and the system whose reduction holds there."""
         with blas_threads():
             first = self._first_guess() if start is None else start
-            reductions = [self.reduction or self._expand(first)]
-            scoring_steps = 2 if start is None else 0
-            point = self._minimise(
-                first[None], Goal(reml), accuracy, reductions, None, scoring_steps
-            )
-        return System(self.cross, self.solver, reductions[-1]), point
+            reduction = self.reduction or self._expand(first, accuracy)
+            job = _Job(Goal(reml), accuracy, scoring_steps=2 if start is None else 0)
+            point = job.search(reduction, np.arange(1), first[None])
+            for expansion in self._follow(job, point, reduction):
+                reduction = expansion
+        return System(self.cross, self.solver, reduction), point
 
     def minimise(
         self,
@@ -128,69 +140,52 @@ class System:
         accuracy: Accuracy,
         *,
         responses: Responses | None = None,
-        reductions: list[Reduction] | None = None,
+        expansions: list[Reduction] | None = None,
     ) -> Point:
         """Optima from roots `start` (B, K, K), for a system that has been fitted.
 
-        `reductions` gathers the expansions made on the way, for a caller who will come again.
+        A caller who will come again can have the `expansions` made on the way kept and reused.
         """
         assert self.reduction is not None
-        reductions = [] if reductions is None else reductions
-        if not reductions:
-            reductions.append(self.reduction)
+        job = _Job(goal, accuracy, responses, scoring_steps=int(responses is not None))
         with blas_threads():
-            return self._minimise(
-                start, goal, accuracy, reductions, responses, int(bool(responses))
-            )
+            best = job.search(self.reduction, np.arange(len(start)), start)
+            for expansion in expansions or ():
+                if len(pending := job.pending(best)):
+                    best[pending] = job.search(expansion, pending, best.root[pending])
+            for expansion in self._follow(job, best, self.reduction):
+                if expansions is not None:
+                    expansions.append(expansion)
+        return best
 
     @property
     def log_det_error(self) -> float:
         assert self.reduction is not None
         return self.reduction.log_det_error
 
-    @cached_property
+    @property
     def surface(self) -> Surface:
         assert self.reduction is not None
-        return self.reduction.surface()
+        return self.reduction.surface
 
-    def _minimise(
-        self,
-        start: Array,
-        goal: Goal,
-        accuracy: Accuracy,
-        reductions: list[Reduction],
-        responses: Responses | None,
-        scoring_steps: int,
-    ) -> Point:
-        """Search on each reduction in turn, expanding again for members that have left them all."""
-
-        def search(reduction: Reduction, members: Array, roots: Array) -> Point:
-            surface = self.surface if reduction is self.reduction else reduction.surface()
-            if responses is not None:
-                surface = surface.with_responses(reduction.last_rows(responses[members]))
-            return newton.minimise(
-                surface,
-                roots,
-                goal[members],
-                tolerance=accuracy.search,
-                scoring_steps=scoring_steps,
-            )
-
-        best = search(reductions[0], np.arange(len(start)), start)
-        for attempt in range(1, MAX_EXPANSIONS):
-            pending = np.flatnonzero(best.error > accuracy.series)
-            if not len(pending) or reductions[0].exact:
+    def _follow(self, job: _Job, best: Point, first: Reduction) -> Iterator[Expansion]:
+        """Expand again, and search on, wherever members of `best` have left the trusted region."""
+        served = len(best.root)
+        for _ in range(0 if first.exact else MAX_EXPANSIONS * len(best.root)):
+            if not len(pending := job.pending(best)):
                 break
-            if attempt == len(reductions):
-                reductions.append(
-                    self._expand(best.root[_most_central(best.root[pending], pending)])
-                )
-            best[pending] = search(reductions[attempt], pending, best.root[pending])
-        best.converged &= best.error <= accuracy.series
-        return best
+            # Where an expansion serves few members, trying it on all would cost the most.
+            near = pending[_around_the_middle(best.root[pending])][: 4 * served + 4]
+            expansion = self._expand(best.root[near[0]], job.accuracy)
+            best[near] = job.search(expansion, near, best.root[near])
+            served = len(pending) - len(job.pending(best))
+            yield expansion
+            if not np.isfinite(best.deviance[near[0]]):  # even at the centre, so give it up
+                best.error[near[0]] = np.nan
+        best.converged &= best.error <= job.accuracy.series
 
-    def _expand(self, root: Array) -> Expansion:
-        return Expansion(self.cross, root, plan.SOLVERS[self.solver])
+    def _expand(self, root: Array, accuracy: Accuracy) -> Expansion:
+        return Expansion(self.cross, root, plan.SOLVERS[self.solver], accuracy.probes)
 
     def _first_guess(self) -> Array:
         if self.reduction is None:
@@ -198,7 +193,9 @@ class System:
         return np.eye(self.layout.n_effects) / 2
 
 
-def _most_central(roots: Array, members: Array) -> int:
-    """The member nearest the median, as the centre that is likely to serve the most."""
-    sizes = np.linalg.norm(roots, axis=2)
-    return int(members[np.abs(sizes - np.median(sizes, axis=0)).sum(axis=1).argmin()])
+def _around_the_middle(roots: Array) -> Array:
+    """The member nearest the median, and then the others by their distance from it."""
+    places = (roots @ roots.mT).reshape(len(roots), -1)
+    places /= places.std(axis=0) + 1e-100
+    middle = np.square(places - np.median(places, axis=0)).sum(axis=1).argmin()
+    return np.argsort(np.square(places - places[middle]).sum(axis=1), kind="stable")

@@ -19,7 +19,7 @@ def parametric_draws(
 ) -> Array:
     """Each draw's estimates (draws, parameters); a row of NaN where its refit failed."""
     system, point = solution.system, solution.point
-    columns = system.layout.n_large_columns + 10 * len(system.cross.corner)
+    columns = system.layout.n_large_columns + system.surface.products[0, :, 0].size
     batches = spans(draws, int(np.clip(BATCH_ENTRIES // columns, 32, 1000)))
     estimates = np.empty((draws, len(parameters.names)))
     progress("Bootstrap", 0, draws)

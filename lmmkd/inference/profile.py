@@ -84,7 +84,7 @@ class Profile:
         )
         self.room = np.abs(self.parameters.bounds.ravel() - self.origin)
         self.latest: Point = solution.point[np.zeros(2 * n, np.intp)]
-        self.reductions: list[Reduction] = []
+        self.expansions: list[Reduction] = []
 
     def _distances(self, target: float, progress: Progress) -> Array:
         """How far from its estimate each member's ζ reaches the target."""
@@ -160,7 +160,7 @@ class Profile:
                     system.layout, quantities, relative, start.root, start.variance, problem.n_obs
                 )
                 goal, roots = Goal(False, pins=pins), pins.start
-            found = system.minimise(roots, goal, PROFILE, reductions=self.reductions)
+            found = system.minimise(roots, goal, PROFILE, expansions=self.expansions)
             deviance[chosen], usable = found.deviance, np.isfinite(found.deviance)
             self.latest[members[chosen][usable]] = found[usable]
         rise = deviance - solution.point.deviance[0]

@@ -13,7 +13,7 @@ from lmmkd.engine.crossproducts import Design, RandomColumns
 from lmmkd.engine.layout import Shape
 from lmmkd.engine.linalg import Array
 from lmmkd.engine.objective import Goal, Point
-from lmmkd.engine.reweighting import MOST_SMALL_COLUMNS, Reweighting
+from lmmkd.engine.reweighting import Reweighting, can_reweight
 from lmmkd.engine.system import DRAW, System
 from lmmkd.engine.threads import blas_threads, side_by_side, spans
 from lmmkd.errors import ModelError
@@ -57,13 +57,9 @@ def case_draws(
 
     within = [columns.lies_within(unit) for columns in design.random]
     unit_is_lead = within[0] and design.shapes[0].levels == units
-    small = design.shapes[unit_is_lead:]
-    in_batches = not any(within[unit_is_lead:]) and sum(s.size for s in small) <= MOST_SMALL_COLUMNS
-    refitter = (
-        _Reweighted(solution, unit, unit_is_lead)
-        if in_batches
-        else _Rebuilt(solution, unit, within)
-    )
+    refitter: _Reweighted | _Rebuilt = _Rebuilt(solution, unit, within)
+    if not any(within[unit_is_lead:]) and can_reweight(design, unit_is_lead):
+        refitter = _Reweighted(solution, unit, unit_is_lead)
 
     estimates, rows = (
         np.empty((draws, len(parameters.names))),
@@ -110,6 +106,10 @@ class _Rebuilt:
 
     def __init__(self, solution: Solution, unit: Array, within: list[bool]) -> None:
         self.solution, self.unit, self.within = solution, unit, within
+        # A draw needs no exact likelihood, only its optimum, so a large dense block would not pay.
+        self.solver, coupling = solution.system.solver, solution.system.cross.coupling
+        if self.solver == "dense" and coupling is not None and coupling.shape[1] > 500:
+            self.solver = "iterative"
 
     def refit(self, copies: Array) -> tuple[Point, Array]:
         rank = len(self.solution.coefficients)
@@ -126,7 +126,7 @@ class _Rebuilt:
         drawn = Design(
             design.patterns, design.pattern[cells], random, *(values[cells] for values in sums)
         )
-        system = System.of(drawn, self.solution.system.solver)
+        system = System.of(drawn, self.solver)
         return system.fit(self.solution.reml, self.solution.root, DRAW)[1]
 
     def _random(

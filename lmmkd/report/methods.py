@@ -34,11 +34,13 @@ def methods_paragraph(study: Analysis, part: ModelAnalysis, source: str, seed: i
         sentences.append(
             f"{chosen} {len(part.comparison.fits)} candidates fitted by ML, using AIC, BIC and likelihood-ratio tests."
         )
-    sentences.append(
-        f"Each pair of levels of {part.merge.factor} was compared by a likelihood-ratio test of equal marginal "
-        f"means, with Holm's adjustment at α = {part.merge.alpha:g}. F and t tests, including that of the "
-        f"contrast {part.merge.contrast.label}, use Satterthwaite's degrees of freedom."
-    )
+    if part.merge:
+        sentences.append(
+            f"Each pair of levels of {part.merge.factor} was compared by a likelihood-ratio test of "
+            f"equal marginal means, with Holm's adjustment at α = {part.merge.alpha:g}, and the "
+            f"contrast {part.merge.contrast.label} by a t test."
+        )
+    sentences.append("F and t tests use Satterthwaite's degrees of freedom.")
     kind = "parametric" if options.resample == "parametric" else "case"
     bootstrap = (
         f"a {kind} bootstrap ({options.draws:,} draws, {options.interval} interval, seed {seed})"

@@ -13,7 +13,8 @@ from lmmkd.errors import OutputError
 from lmmkd.progress import Progress, silent
 from lmmkd.report.charts.style import small_png
 from lmmkd.report.export import to_json
-from lmmkd.report.sections import Chart, Section, sections
+from lmmkd.report.parts import Chart, Section
+from lmmkd.report.sections import sections
 from lmmkd.report.summary import summary_table
 from lmmkd.study.run import Results
 
@@ -40,7 +41,7 @@ def write_page(results: Results, folder: str | Path, progress: Progress = silent
     names = _picture_names(found)
     files, pictures = {}, {}
     for done, (chart, name) in enumerate(names.items(), start=1):
-        files[name], size = small_png(chart.drawing)
+        files[name], size = small_png(chart.drawing, chart.colours)
         pictures[chart] = b64encode(files[name]).decode(), size
         progress("Drawing", done, len(names))
     environment = Environment(

@@ -1,5 +1,6 @@
 """Blocks in a terminal. Users' text goes in as `Text`, so it is never read as markup."""
 
+import os
 from collections.abc import Iterable
 
 from rich import box
@@ -33,7 +34,8 @@ def show(blocks: Iterable[Block]) -> None:
 
 
 def _console(stderr: bool) -> Console:
-    console = Console(stderr=stderr, highlight=False)
+    plain = bool(os.environ.get("NO_COLOR"))  # left to itself, Rich would keep bold and dim
+    console = Console(stderr=stderr, highlight=False, color_system=None if plain else "auto")
     if not console.is_terminal:
         console.width = UNWRAPPED
     return console

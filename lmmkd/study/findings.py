@@ -5,8 +5,13 @@ from dataclasses import dataclass
 from math import isnan
 from typing import Literal
 
-from lmmkd.inference.contrasts import ContrastTest
+import pandas as pd
+
+from lmmkd.data import Source
+from lmmkd.errors import listing
+from lmmkd.inference.contrasts import Contrast, ContrastTest
 from lmmkd.inference.merge import MergeTests
+from lmmkd.study.recipe import Recipe
 
 Outcome = Literal[
     "holds", "shrinks", "vanishes", "reverses", "emerges", "found", "no evidence", "too little data"
@@ -37,8 +42,17 @@ class Words:
 
     unit: str  # "stars"
     items: str  # "films"
-    terms: str  # "user and movie terms"
     sides: tuple[str, str]
+    crossed: tuple[str, ...] | None  # what the default model adds; None for a user's own formula
+
+
+def unit_of(source: Source) -> str:
+    return "stars" if source.credit else "points"
+
+
+def words_for(source: Source, contrast: Contrast, recipe: Recipe | None) -> Words:
+    items = "films" if source.credit else "items"
+    return Words(unit_of(source), items, contrast.sides, recipe.crossed if recipe else None)
 
 
 def outcome_of(
@@ -60,18 +74,35 @@ def outcome_of(
     return "reverses" if share < 0 else "shrinks" if share < SHRINKS_BELOW else "holds"
 
 
-def finding(
-    steps: Sequence[Step], merge: MergeTests, words: Words, residual_sd: float, same_model: bool
-) -> Finding:
+def finding(steps: Sequence[Step], merge: MergeTests, words: Words, residual_sd: float) -> Finding:
     """`steps` ends with the model to believe; `merge` is that model's."""
     last, paper = steps[-1].contrast, steps[0].contrast if len(steps) > 1 else None
     outcome = outcome_of(paper, last, merge.alpha, residual_sd)
     sentences = [_size(outcome, last, merge.alpha, words), _groups(merge)]
     if paper is not None and not isnan(last.estimate):
         sentences.append(_agreement(outcome, paper, last, words))
-    elif same_model:
+    elif words.crossed == ():
         sentences.append("For these rows the paper's model and the default model are the same.")
+    if outcome == "no evidence" and merge.pairs["differ"].any():  # just not between these two sides
+        outcome, sentences[:2] = "found", sentences[1::-1]
     return Finding(outcome, tuple(sentences))
+
+
+def finding_of_terms(tests: pd.DataFrame, alpha: float) -> Finding:
+    """For a model with no factor to contrast: which of its fixed terms matter, by their F tests."""
+    clear = tests["p_value"] < alpha
+    sentences = [
+        f"There is {evidence} of an effect of {listing(f'{row.term} (p {_p(row.p_value)})' for row in rows.itertuples())}."
+        for evidence, rows in (
+            ("evidence", tests[clear]),
+            ("no clear evidence", tests[~clear].dropna()),
+        )
+        if len(rows)
+    ]
+    return Finding(
+        "found" if clear.any() else "no evidence",
+        tuple(sentences or ["This model has no fixed term to test."]),
+    )
 
 
 def _size(outcome: Outcome, test: ContrastTest, alpha: float, words: Words) -> str:
@@ -122,7 +153,8 @@ def _groups(merge: MergeTests) -> str:
 
 def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, words: Words) -> str:
     gives = f"{_signed(paper.estimate, default)} {words.unit}"
-    allowing = f"allowing for who rated and which {words.items} they chose"
+    chose = f" and which {words.items} they chose" * (len(words.crossed or ()) > 1)
+    allowing = f"allowing for who rated{chose}"
     return {
         "holds": f"The paper's model agrees ({gives}), so the gap holds after {allowing}.",
         "shrinks": f"The paper's model gives {gives}, but the gap shrinks after {allowing}; believe the smaller figure.",
@@ -132,7 +164,7 @@ def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, wor
         "no evidence": f"The paper's model agrees: it finds no clear gap either ({gives}).",
     }.get(
         outcome,
-        f"The paper's model gives {gives}, but without {words.terms} it may overstate its precision.",
+        f"The paper's model gives {gives}, but without a term for {' or '.join(words.crossed or ())} it may overstate its precision.",
     )
 
 

@@ -15,7 +15,9 @@ from lmmkd.errors import LmmkdError, OptionError, check_share
 from lmmkd.inference.intervals import check_draws
 from lmmkd.progress import Progress, silent
 from lmmkd.study import learning
-from lmmkd.study.analysis import Analysis, analyse, studies_for
+from lmmkd.study.analysis import Analysis, analyse
+from lmmkd.study.choosing import studies_for
+from lmmkd.study.findings import unit_of
 from lmmkd.study.options import RadarOptions, RunOptions, ScanOptions
 from lmmkd.study.radar import Radar, radar
 from lmmkd.study.scan import Scan, scan, study_to_scan
@@ -108,7 +110,7 @@ def run(options: RunOptions, command: str, progress: Progress = silent) -> Resul
         evaluation,
         recommender,
         tuple(recommendations),
-        "stars" if source.credit else "points",
+        unit_of(source),
     )
 
 

@@ -13,7 +13,7 @@ from lmmkd.data.cells import label
 from lmmkd.data.names import usual_column
 from lmmkd.data.selection import split_genres
 from lmmkd.engine.linalg import Array
-from lmmkd.engine.reweighting import MOST_SMALL_COLUMNS
+from lmmkd.engine.reweighting import can_reweight
 from lmmkd.errors import DataError, LmmkdError, OptionError, check_share
 from lmmkd.formula import Formula, parse
 from lmmkd.inference.contrasts import Contrast, contrast_for
@@ -23,7 +23,7 @@ from lmmkd.model.cells import Cells, left_out_note
 from lmmkd.model.columns import Labels, as_labels
 from lmmkd.model.fitting import solve_formula
 from lmmkd.model.hypotheses import find_factor
-from lmmkd.model.problem import Problem, state
+from lmmkd.model.problem import state
 from lmmkd.model.tails import t_quantile
 from lmmkd.study.options import ModelOptions, ScanOptions
 from lmmkd.study.recipe import Recipe
@@ -113,10 +113,13 @@ def scan(workspace: Workspace, options: ScanOptions) -> Scan:
     name, factor = find_factor(whole, recipe.factor if recipe else options.factor)
     contrast = contrast_for(whole, name, options.contrast)
     results: list[SliceTests] = []
-    if recipe and not recipe.crossed and slicing.levels is None and _is_small(whole):
+    if recipe and not recipe.crossed and slicing.levels is None and can_reweight(whole.design):
         tests, means = batch_tests(whole, slicing.level_of, chosen, contrast, options.reml)
         results.append((tests.assign(formula=whole.formula.text), means))
-    known = {} if source.selection_label else workspace.fitted(options)
+    reusable = (
+        slicing.levels is not None and not source.selection_label
+    )  # only genres have such labels
+    known = workspace.fitted(options) if reusable else {}
     for index in np.setdiff1d(chosen, results[0][0].index if results else []):
         if model := known.get(slicing.names[index]):
             tests, means = solution_tests(model.solution, name, contrast)
@@ -205,13 +208,6 @@ def _formula(recipe: Recipe | None, options: ModelOptions, cells: Cells) -> Form
     if recipe is None:
         return parse(str(options.formula))
     return recipe.formula(cells, (*recipe.attributes, *recipe.crossed))
-
-
-def _is_small(problem: Problem) -> bool:
-    return (
-        sum(shape.size for shape in problem.design.shapes) + problem.fixed.width
-        <= MOST_SMALL_COLUMNS
-    )
 
 
 def _fit_slice(

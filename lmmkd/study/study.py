@@ -110,10 +110,16 @@ class Study:
         if text and users is not None and self.factor in users:
             parse_contrast(text, list(map(label, users[self.factor].dropna().unique())))
 
-    def has_fitted(self) -> bool:
-        return "cells" in self.__dict__ and any(
-            self.recipe is None or crossed == self.recipe.crossed for _, crossed in self._fits
+    def already_fitted(self, *, paper: bool) -> Model | None:
+        """The model with every attribute, if it is here: the paper's, or else the fullest."""
+        if not self._fits or (self.options.paper and not paper):
+            return None
+        key = (
+            (self.recipe.attributes, () if paper else self.recipe.crossed)
+            if self.recipe
+            else ((), ())
         )
+        return self.model(*key) if key in self._fits else None
 
     def _fit(self, groups: tuple[str, ...], reml: bool) -> Model:
         rows, cells = self.rows, self.cells
@@ -155,10 +161,7 @@ class Workspace:
 
     def study(self, options: ModelOptions) -> Study:
         source = self.select(options)
-        key = (
-            source.selection_label,
-            replace(ModelOptions.out_of(options), movie=None, genre=None, where=()),
-        )
+        key = source.selection_label, _unselected(options)
         if key not in self._studies:
             study = self._studies[key] = Study(source, key[1], self.mapper, self.progress)
             if source is self.source:
@@ -167,9 +170,14 @@ class Workspace:
 
     def fitted(self, options: ModelOptions) -> dict[str, Model]:
         """The models that these options give, where already fitted, by their selection's label."""
-        wanted = replace(ModelOptions.out_of(options), movie=None, genre=None, where=())
+        wanted = _unselected(options)
         return {
-            label: study.model()
-            for (label, own), study in self._studies.items()
-            if own == wanted and study.has_fitted()
+            selection: model
+            for (selection, own), study in self._studies.items()
+            if replace(own, paper=wanted.paper) == wanted
+            and (model := study.already_fitted(paper=bool(wanted.paper)))
         }
+
+
+def _unselected(options: ModelOptions) -> ModelOptions:
+    return replace(ModelOptions.out_of(options), movie=None, genre=None, where=())

@@ -31,7 +31,7 @@ WIDTH = 6.4  # inches
 
 Drawing = Callable[[], Figure]
 
-_STYLE = {
+STYLE = {
     "text.parse_math": False,  # a title such as "$1,000,000 Duck" is text
     "text.usetex": False,
     "font.size": 10,
@@ -69,17 +69,19 @@ def wrapped(label: object, width: int, lines: int = 2) -> str:
 
 def save(drawing: Drawing, path: str | Path) -> None:
     suffix = Path(path).suffix.lower()
-    with mpl.rc_context(_STYLE), replacing(path) as scratch:
+    with mpl.rc_context(STYLE), replacing(path) as scratch:
         drawing().savefig(scratch, format=suffix[1:], dpi=200, metadata=_NO_DATES[suffix])
 
 
-def small_png(drawing: Drawing) -> tuple[bytes, tuple[int, int]]:
+def small_png(drawing: Drawing, colours: int) -> tuple[bytes, tuple[int, int]]:
     """A PNG and its size in pixels. A palette makes it a third of the size, and looks the same."""
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(STYLE):
         chart = drawing()
-        chart.set_dpi(150)
+        chart.set_dpi(128)
         pixels, size = FigureCanvasAgg(chart).print_to_buffer()
     image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
     stream = io.BytesIO()
-    image.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(stream, "PNG")
+    image.quantize(colours, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        stream, "PNG", optimize=True
+    )
     return stream.getvalue(), size

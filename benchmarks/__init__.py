@@ -1,0 +1,1 @@
+"""Benchmarks: `make benchmark DATA=...`, or `python -m benchmarks --help`."""

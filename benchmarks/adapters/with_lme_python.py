@@ -1,0 +1,20 @@
+from importlib.metadata import version
+
+import lme_python
+import polars
+from timing import serve
+
+
+def profile(table, job):
+    frame = polars.from_pandas(
+        table.astype({name: str for name in table.select_dtypes("category")})
+    )
+    model = lme_python.lmer(job["formula"], frame, reml=False)
+
+    def call():
+        model.confint(method="profile", data=frame, which="all")
+
+    return call
+
+
+serve(version("lme-python"), profile=profile)

@@ -1,0 +1,177 @@
+"""lmmkd beside its peers, on the same tables in the same run. Every fit is by ML."""
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import lmmkd
+from benchmarks import processes
+from lmmkd.formula import parse
+
+ADAPTERS = Path(__file__).parent / "adapters"
+PEER_SECONDS = 150
+APPROXIMATE = {"gpboost"}  # their deviances do not count as the best
+
+PAPER = "rating ~ 0 + age + (1 | gender) + (1 | occupation)"
+CROSSED = "rating ~ 0 + age + (1 | user) + (1 | movie)"
+DEFAULT = f"{PAPER} + (1 | user) + (1 | movie)"
+SLOPES = "S + T + U + V + W + X + Z"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    data: str
+    formula: str
+    peers: tuple[str, ...]
+    target: str
+    work: str = "fit"
+    selection: tuple[tuple[str, str], ...] = ()
+    peer_draws: int = 1000  # a slow peer's bootstrap is timed on fewer, and scaled up
+
+
+COMEDY, MOVIE = (("genre", "Comedy"),), (("movie", "2324"),)
+BOTH = ("lme4", "glmm")
+CASES = [
+    Case("Paper's model, Comedy", "ml-1m", PAPER, BOTH, "4×", selection=COMEDY),
+    Case("Paper's model, all ratings", "ml-1m", PAPER, BOTH, "8×"),
+    Case("Users and movies, all ratings", "ml-1m", CROSSED, (*BOTH, "gpboost"), "2.5×"),
+    Case(
+        "InstEval, three factors",
+        "tables/insteval.csv",
+        "y ~ service + (1 | s) + (1 | d) + (1 | dept)",
+        BOTH,
+        "3×",
+    ),
+    Case(
+        "kb07, seven slopes on both factors",
+        "tables/kb07.csv",
+        f"Y ~ {SLOPES} + (1 + {SLOPES} | G) + (1 + {SLOPES} | H)",
+        ("lme4", "mixedlm"),
+        "5× lme4",
+    ),
+    Case(
+        "Profile intervals, Comedy",
+        "ml-1m",
+        PAPER,
+        ("lme4", "lme_python"),
+        "200×",
+        "profile",
+        COMEDY,
+    ),
+    Case(
+        "1,000 bootstrap draws, Comedy",
+        "ml-1m",
+        PAPER,
+        BOTH,
+        "100×",
+        "bootstrap",
+        COMEDY,
+        peer_draws=10,
+    ),
+    Case("1,000 bootstrap draws, one movie", "ml-1m", PAPER, BOTH, "2×", "bootstrap", MOVIE),
+    Case("A fit for each of 2,019 movies", "ml-1m", PAPER, ("glmm",), "2×", "scan"),
+    Case("One fit, one movie", "ml-1m", PAPER, BOTH, "3× lme4", selection=MOVIE),
+    Case(
+        "One fit, sleepstudy with slopes",
+        "tables/sleepstudy.csv",
+        "Reaction ~ Days + (Days | Subject)",
+        BOTH,
+        "2× lme4",
+    ),
+    Case("Default model, all ratings", "ml-1m", DEFAULT, (), ""),
+    Case("Default model: compare", "ml-1m", DEFAULT, (), "1.5 fits", "compare"),
+    Case("Default model: merge", "ml-1m", DEFAULT, (), "1.5 fits", "merge"),
+    Case("Default model: profile intervals", "ml-1m", DEFAULT, (), "3 fits", "profile"),
+    Case("Default model: 1,000 bootstrap draws", "ml-1m", DEFAULT, (), "10 fits", "bootstrap"),
+]
+
+
+def measure(settings):
+    for case in CASES:
+        if settings.wants(case.name):
+            table = lmmkd.read(settings.data / case.data, **dict(case.selection))
+            yield from rows_for(case, table, settings)
+    if settings.wants("Whole process"):
+        yield from _whole_processes(settings)
+
+
+def rows_for(case, table, settings, timeout=PEER_SECONDS):
+    job = _job(case, table, settings.scratch)
+    rows = [_best(tool, case, job, settings, timeout) for tool in ("lmmkd", *case.peers)]
+    exact = [
+        row["deviance"] for row in rows if row.get("deviance") and row["tool"] not in APPROXIMATE
+    ]
+    for row in rows:
+        deviance = row.pop("deviance", None)
+        row["deviance_gap"] = None if deviance is None or not exact else deviance - min(exact)
+        if row["tool"] != "lmmkd" and row.get("seconds") and rows[0].get("seconds"):
+            row["times_ours"] = row["seconds"] / rows[0]["seconds"]
+    return [{"case": case.name, "target": case.target} | row for row in rows]
+
+
+def _job(case, table, scratch):
+    """Write the table as every tool will hold it: the used columns, with groups as categories."""
+    formula = parse(case.formula)
+    groups = [part.name for term in formula.random for part in term.group]
+    names = [name.name for name in (*formula.response_names, *formula.predictor_names)]
+    table = table[names + ["movie"] * (case.work == "scan")].astype(
+        dict.fromkeys(groups, "category")
+    )
+    factors = list(table.select_dtypes("category"))
+    table = table.assign(**{name: table[name].cat.remove_unused_categories() for name in factors})
+    table.attrs = {}
+    table.to_parquet(scratch / "table.parquet")
+    if "lme4" in case.peers:
+        table.to_csv(scratch / "table.csv", index=False)
+    return {
+        "table": str(scratch / "table"),
+        "formula": case.formula,
+        "work": case.work,
+        "factors": factors,
+    }
+
+
+def _best(tool, case, job, settings, timeout):
+    """lmmkd runs as installed. A quick peer is also tried on one thread, and gets its better time."""
+    draws = 1000 if tool == "lmmkd" else case.peer_draws
+    program = {"lmmkd": sys.executable, "lme4": settings.rscript}.get(tool, settings.peers_python)
+    adapter = ADAPTERS / f"with_{tool}.{'R' if tool == 'lme4' else 'py'}"
+    rows = []
+    for threads in (None,) if tool == "lmmkd" else (os.cpu_count(), 1):
+        finished = processes.run(
+            [program, adapter, json.dumps(job | {"draws": draws})], timeout=timeout, threads=threads
+        )
+        if finished.error:
+            return rows[0] if rows else {"tool": tool, "error": finished.error}
+        row = {"tool": tool, "megabytes": finished.megabytes} | json.loads(
+            finished.output.splitlines()[-1]
+        )
+        rows.append(row | {"seconds": row["seconds"] * 1000 / draws})
+        if row["seconds"] > 15:
+            break
+    return min(rows, key=lambda row: row["seconds"])
+
+
+def _whole_processes(settings):
+    baseline = processes.best_of(
+        9, [sys.executable, "-c", "import pandas, scipy.linalg, scipy.sparse"]
+    )
+    for name, target, command in (
+        ("import pandas, scipy.linalg, scipy.sparse", "", None),
+        ("lmmkd --help", "0.6 of it", ["--help"]),
+        ("lmmkd fit --paper, all ratings", "twice it", ["fit", settings.data / "ml-1m", "--paper"]),
+    ):
+        finished = processes.best_of(9, [*processes.LMMKD, *command]) if command else baseline
+        row = {
+            "seconds": finished.seconds,
+            "megabytes": finished.megabytes,
+            "error": finished.error,
+        }
+        yield {
+            "case": f"Whole process: {name}",
+            "target": target,
+            "tool": "lmmkd" if command else "python",
+        } | row

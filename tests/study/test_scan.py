@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from statsmodels.stats.multitest import multipletests
+
+import lmmkd
+from lmmkd.data import DEMO_TRUTH
+
+
+def test_finds_the_planted_genres_and_clears_those_that_differ_only_in_choice(demo):
+    found = lmmkd.scan(demo, "genre")
+    assert set(found.discoveries["name"]) == set(DEMO_TRUTH["planted"])
+    assert set(lmmkd.scan(demo, "genre", paper=True).discoveries["name"]) >= set(
+        DEMO_TRUTH["choice_only"]
+    )
+    assert found.slices["p_value"].is_monotonic_increasing
+    np.testing.assert_allclose(
+        found.slices["q_value"], multipletests(found.slices["p_value"], method="fdr_bh")[1]
+    )
+
+
+@pytest.mark.parametrize("factor", ["age", "gender", "occupation"])
+@pytest.mark.parametrize("reml", [True, False])
+def test_a_batch_of_movies_equals_a_fit_of_each(demo, factor, reml):
+    found = lmmkd.scan(demo, "movie", factor=factor, reml=reml)
+    by_size = found.slices.sort_values("n_obs").dropna()
+    for row in by_size.iloc[[0, 1, 2, 100, -1]].itertuples():
+        model = lmmkd.fit(demo[demo["title"] == row.name], factor=factor, reml=reml)
+        contrast = found.contrast.replace("45+", "45-49,50-55,56+").replace(
+            "under 35", "Under 18,18-24,25-34"
+        )
+        assert (row.n_obs, row.formula) == (model.n_obs, model.formula)
+        assert row.p_value == pytest.approx(model.f_tests["p_value"][0], rel=0.01)
+        test = lmmkd.merge_tests(model, contrast=contrast).contrast
+        assert (row.contrast, row.std_error) == pytest.approx(
+            (test.estimate, test.std_error), abs=1e-3
+        )
+        np.testing.assert_allclose(
+            found.means.loc[row.Index], model.marginal_means()["estimate"], atol=1e-3
+        )
+
+
+def test_a_slice_that_cannot_be_fitted_is_listed_with_its_reason(demo):
+    rows = demo[demo["movie"] <= 20].copy()
+    rows.loc[rows["movie"] == 1, "rating"] = 3
+    rows = rows[(rows["movie"] != 2) | (rows["age"] == "25-34")]
+    rows = rows[(rows["movie"] != 3) | (rows.groupby("movie").cumcount() < 3)]
+    found = lmmkd.scan(rows, "movie", min_ratings=1)
+    assert len(found.slices) == 17
+    for reason, cause in zip(
+        found.skipped["reason"], ("is constant", "only one level", "Too few rows"), strict=True
+    ):
+        assert cause in reason
+
+
+def test_by_an_attribute_each_slice_has_the_default_model_without_it(demo):
+    found = lmmkd.scan(demo, "gender", genre="Musical").slices.set_index("name")
+    model = lmmkd.fit(demo, genre="Musical", where="gender=F")
+    assert found["formula"]["F"] == model.formula
+    assert found["p_value"]["F"] == pytest.approx(model.f_tests["p_value"][0], rel=1e-3)
