@@ -135,7 +135,7 @@ def _job(case, table, scratch):
 
 
 def _best(tool, case, job, settings, timeout):
-    """lmmkd runs as installed. A quick peer is also tried on one thread, and gets its better time."""
+    """lmmkd runs as installed. A quick peer gets its better time: all threads, or one."""
     draws = 1000 if tool == "lmmkd" else case.peer_draws
     program = {"lmmkd": sys.executable, "lme4": settings.rscript}.get(tool, settings.peers_python)
     adapter = ADAPTERS / f"with_{tool}.{'R' if tool == 'lme4' else 'py'}"

@@ -7,13 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lmmkd.api import compare, confidence_intervals, fit, radar, run, scan, write_report
+    from lmmkd.api import (
+        compare,
+        confidence_intervals,
+        evaluate,
+        fit,
+        radar,
+        run,
+        scan,
+        train,
+        write_report,
+    )
     from lmmkd.data import read, simulate
     from lmmkd.errors import LmmkdError
     from lmmkd.inference.check import check_with_statsmodels
     from lmmkd.inference.merge import merge_tests
     from lmmkd.model.result import Model
-    from lmmkd.recommend import Recommender, evaluate, load, train
+    from lmmkd.recommend import Recommender, load
 
 __version__ = "0.1.0"
 
@@ -43,7 +53,7 @@ _HOMES = {
     "check_with_statsmodels": "inference.check",
     "merge_tests": "inference.merge",
     **dict.fromkeys(["read", "simulate"], "data"),
-    **dict.fromkeys(["Recommender", "evaluate", "load", "train"], "recommend"),
+    **dict.fromkeys(["Recommender", "load"], "recommend"),
 }
 
 

@@ -15,14 +15,18 @@ from lmmkd.inference.compare import compare as compare_models
 from lmmkd.inference.intervals import intervals
 from lmmkd.model.result import Model
 from lmmkd.progress import Progress, silent
+from lmmkd.recommend import Evaluation, Recommender
 from lmmkd.report import pictures
+from lmmkd.study import learning
 from lmmkd.study.options import (
     DataOptions,
+    EvaluationOptions,
     ModelOptions,
     Options,
     RunOptions,
     ScanOptions,
     StudyOptions,
+    TrainingOptions,
 )
 from lmmkd.study.radar import radar_of
 from lmmkd.study.scan import Scan
@@ -85,7 +89,7 @@ def confidence_intervals(
     plot: str | Path | None = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """A row for each method and parameter: `estimate`, `lower`, `upper`, and which are a `boundary`.
+    """A row for each method and parameter: `estimate`, `lower`, `upper` and `boundary`.
 
     `contrast` ("a,b vs c,d") adds that difference between levels of `factor`. The table's `attrs`
     hold `notes` and the count of `failed_draws`.
@@ -123,10 +127,25 @@ def scan(
     progress: Progress = silent,
     **options: Any,
 ) -> Scan:
-    """Test the factor in every slice. Takes `fit`'s options, `min_ratings`, `contrast` and `alpha`."""
+    """Test the factor in every slice. Takes `min_ratings`, `contrast`, `alpha` and as `fit`."""
     source, asked = _split(ScanOptions, data, options | {"by": by})
     with connected(scheduler) as mapper:
         return scan_slices(Workspace(source, mapper, progress), asked)
+
+
+def train(data: Any, *, seed: int = 0, progress: Progress = silent, **options: Any) -> Recommender:
+    """Train a recommender. Takes `method`, `fit` and `like`, and `fit`'s options for the data."""
+    source, asked = _split(TrainingOptions, data, options)
+    return learning.train(Workspace(source, progress=progress), asked, seed)
+
+
+def evaluate(
+    data: Any, *, seed: int = 0, progress: Progress = silent, **options: Any
+) -> Evaluation:
+    """Score recommenders on held-out users. Takes `methods`, `held_out`, `revealed`, `warm`, `fit`
+    and `like`, and `fit`'s options for the data."""
+    source, asked = _split(EvaluationOptions, data, options)
+    return learning.evaluate(Workspace(source, progress=progress), asked, seed)
 
 
 def write_report(
@@ -203,7 +222,7 @@ def _split(kind: type[Asked], data: Any, options: dict[str, Any]) -> tuple[DataO
         given["where"] = [f"{column}={value}" for column, value in given["where"].items()]
     if isinstance(given.get("random"), str):
         given["random"] = [name.strip() for name in given["random"].split(",")]
-    for name in given.keys() & {"where", "random", "compare"}:
+    for name in given.keys() & {"where", "random", "compare", "methods", "revealed"}:
         given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
     if "movie" in given:
         given["movie"] = str(given["movie"])

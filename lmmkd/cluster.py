@@ -46,7 +46,8 @@ def connected(scheduler: Any) -> Iterator[Mapper]:
                 )
             except (OSError, ValueError) as error:
                 raise ClusterError(
-                    f"Cannot reach a Dask scheduler at '{scheduler}'. Start one with 'dask scheduler' "
+                    f"Cannot reach a Dask scheduler at '{scheduler}'. "
+                    "Start one with 'dask scheduler' "
                     "and use the address that it prints, or use 'local'."
                 ) from error
         yield partial(_map_on, client)

@@ -101,6 +101,10 @@ def test_a_cluster_gives_the_one_machine_results_even_if_a_worker_stops(table, p
         lmmkd.scan(parts, "site", factor="kind", scheduler=address).slices, scan.slices
     )
 
+    with Client(address) as client:
+        persisted = lmmkd.fit(FORMULA, frame.persist(), scheduler=client)
+    assert persisted.deviance == pytest.approx(alone.deviance, rel=1e-10)
+
     def stop_one_midway(label, done, total):
         if (label, done) == ("Reading", 3):
             workers[0].kill()

@@ -6,9 +6,7 @@ from timing import serve
 
 
 def profile(table, job):
-    frame = polars.from_pandas(
-        table.astype({name: str for name in table.select_dtypes("category")})
-    )
+    frame = polars.from_pandas(table.astype(dict.fromkeys(table.select_dtypes("category"), str)))
     model = lme_python.lmer(job["formula"], frame, reml=False)
 
     def call():

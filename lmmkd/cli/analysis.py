@@ -136,7 +136,7 @@ def ci(
     """
     from lmmkd.inference.intervals import intervals
     from lmmkd.report import pictures, views
-    from lmmkd.report.blocks import Paragraph
+    from lmmkd.report.blocks import Block, Paragraph
 
     pictures.check_format(plot)
     with workspace_for(data, scheduler) as workspace:
@@ -151,7 +151,7 @@ def ci(
         )
     if plot:
         pictures.save_intervals(found, study.source, plot)
-    blocks = [Paragraph(found.formula, "formula"), *views.intervals_view(found)]
+    blocks: list[Block] = [Paragraph(found.formula, "formula"), *views.intervals_view(found)]
     emit(
         output,
         about(study.source),
@@ -184,7 +184,7 @@ def radar(
       lmmkd radar ml-1m --genre Horror --genre Musical -o genres.pdf
     """
     from lmmkd.report import pictures, views
-    from lmmkd.report.blocks import Paragraph
+    from lmmkd.report.blocks import Block, Paragraph
     from lmmkd.study.radar import radar as level_means
 
     pictures.check_format(path)
@@ -194,7 +194,11 @@ def radar(
         )
     pictures.save_radar(found, workspace.source, path)
     formulas = [Paragraph(formula, "formula") for formula in dict.fromkeys(found.formulas.values())]
-    blocks = [*formulas, views.means_table(found.means, level), Paragraph(f"Wrote {path}")]
+    blocks: list[Block] = [
+        *formulas,
+        views.means_table(found.means, level),
+        Paragraph(f"Wrote {path}"),
+    ]
     emit(
         output, about(workspace.source), found.as_dict() | {"file": path}, blocks.copy, found.means
     )
@@ -216,18 +220,22 @@ def predict(
     """
     from lmmkd.data import open_source
     from lmmkd.report import views
-    from lmmkd.report.blocks import Paragraph
+    from lmmkd.report.blocks import Block, Paragraph
 
     with workspace_for(data, scheduler) as workspace:
         rows, study = open_source(new), workspace.study(options)
         model = study.model()
         predictions = model.predict(rows, level=level)
+    used = {name.casefold() for name in model.rows.needs.keys} - set(predictions.columns)
+    given = [name for name in rows.columns if name.casefold() in used]
+    predictions = rows.with_labels(given).frame(given).join(predictions)
     notes = [*study.notes, *model.notes]
     if output == "table" and len(predictions) > views.MOST_SHOWN:
         notes.append(
-            f"Only the first {views.MOST_SHOWN} of {len(predictions):,} rows are shown. --csv prints all."
+            f"Only the first {views.MOST_SHOWN} of {len(predictions):,} rows are shown. "
+            "--csv prints all."
         )
-    blocks = [
+    blocks: list[Block] = [
         Paragraph(model.formula, "formula"),
         views.predictions_table(predictions.head(views.MOST_SHOWN), level),
     ]

@@ -5,7 +5,7 @@ A command takes a group by naming it in a parameter's annotation, and gets what 
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Annotated, Any, Literal, get_args
 
@@ -65,7 +65,8 @@ def _data(
         str,
         Argument(
             metavar="DATA",
-            help="A MovieLens folder or zip, a table (CSV, TSV, Parquet, xlsx), or demo, ml-1m or ml-100k.",
+            help="A MovieLens folder or zip, a table (CSV, TSV, Parquet, xlsx), or demo, "
+            "ml-1m or ml-100k.",
         ),
     ],
     users: Annotated[
@@ -108,7 +109,7 @@ def _model(
     ] = None,
     solver: Annotated[Solver, Option(help="How to solve for large groupings.")] = "auto",
 ) -> ModelOptions:
-    return ModelOptions(**locals() | {"where": tuple(where or ()), "random": split_list(random)})
+    return replace(ModelOptions(**locals()), where=tuple(where or ()), random=split_list(random))
 
 
 def _intervals(

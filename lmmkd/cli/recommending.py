@@ -9,7 +9,7 @@ from typer import Argument, Option
 from lmmkd.cli import groups
 from lmmkd.cli.session import about, emit, progress_shown, workspace_for
 from lmmkd.errors import OptionError
-from lmmkd.study.options import EvaluationOptions, RecommenderOptions, RequestOptions
+from lmmkd.study.options import EvaluationOptions, RequestOptions, TrainingOptions
 
 _METHODS = (
     "mixed, item-mean, group-mean, correlation, agreement, bayes-grand, bayes-group, bhm, bhmc"
@@ -42,7 +42,7 @@ def train(
 
     check_writable(path)
     with workspace_for(data) as workspace:
-        options = replace(RecommenderOptions.out_of(selection), method=method, fit=fit, like=like)
+        options = replace(TrainingOptions.out_of(selection), method=method, fit=fit, like=like)
         recommender = learning.train(workspace, options, seed)
     recommender.save(path)
     result = recommender.summary | {

@@ -50,7 +50,7 @@ class _Lines:
 
 
 class _Bars:
-    """A bar for each unfinished task. Rich is not even imported until there is something to wait for."""
+    """A bar for each unfinished task. Rich is imported only once there is a wait."""
 
     def __init__(self, stack: ExitStack) -> None:
         self.stack, self.visible_from = stack, time.monotonic() + QUIET_SECONDS
@@ -132,6 +132,6 @@ def command_line() -> str:
             words.append(
                 option
                 + equals
-                + (Path(value).resolve().name if value and os.path.exists(value) else value)
+                + (Path(value).resolve().name if value and os.path.lexists(value) else value)
             )
     return shlex.join(words)

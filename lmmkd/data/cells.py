@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
+from lmmkd.data.names import is_number
 from lmmkd.errors import DataError
 
 Locate = Callable[[int], str]  # From a row's position to words such as "line 7 of 'a.csv'".
@@ -121,6 +122,14 @@ def judge(cells: Cells, *, is_id: bool = False) -> Kind | None:
             "could mark decimals or thousands. Save the numbers with a point and no commas."
         )
     return Kind("float64", cells.decimal or ".")
+
+
+def looks_numeric(cells: Cells) -> bool:
+    """Whether the type, or else a spread of the cells, shows a column of numbers."""
+    values = cells.values
+    if not cells.untyped:
+        return types.is_numeric_dtype(values.dtype) and not types.is_bool_dtype(values.dtype)
+    return all(is_number(str(value)) for value in values.array[:: len(values) // 50 + 1].tolist())
 
 
 def convert(cells: Cells, kind: Kind) -> pd.Series:

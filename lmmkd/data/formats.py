@@ -1,6 +1,7 @@
 """Plain tables from files, folders and data frames."""
 
 import hashlib
+import sys
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -132,7 +133,8 @@ class _FrameChunk:
     untyped: bool = False
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
-        return _cells(self.frame[list(kinds)], self.locate, self.untyped)
+        whole = len(kinds) == self.frame.shape[1]  # Choosing columns takes as long as a small fit.
+        return _cells(self.frame if whole else self.frame[list(kinds)], self.locate, self.untyped)
 
     def locate(self, row: int) -> str:
         return f"row {self.frame.index[row]} of {self.name}"
@@ -142,12 +144,17 @@ class _FrameChunk:
 class _DaskChunk:
     partition: Any  # A dask.delayed.Delayed.
     number: int
+    is_persisted: bool  # In a cluster's memory.
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
-        # This may already be running on a worker, which must not wait for other workers.
         name = f"partition {self.number} of the Dask frame"
-        frame = _with_plain_header(self.partition.compute(scheduler="synchronous"), name)
+        frame = _with_plain_header(self._computed(), name)
         return _FrameChunk(frame, name).read(kinds)
+
+    def _computed(self) -> pd.DataFrame:
+        if not self.is_persisted:  # This may be a worker, which must not wait for other workers.
+            return self.partition.compute(scheduler="synchronous")
+        return self.partition.compute()
 
 
 @dataclass(frozen=True)
@@ -211,8 +218,8 @@ def _cells(
     frame: pd.DataFrame, locate: Callable[[int], str], untyped: bool = False
 ) -> dict[str, Cells]:
     return {
-        name: Cells(values.reset_index(drop=True), locate, untyped, None if untyped else ".")
-        for name, values in frame.items()
+        name: Cells(values, locate, untyped, None if untyped else ".")
+        for name, values in frame.reset_index(drop=True).items()
     }
 
 
@@ -223,6 +230,8 @@ def _with_plain_header(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     positions = named_positions(frame.columns, name)
     if not positions:
         raise DataError(f"There are no columns in {name}.")
+    if list(positions) == frame.columns.tolist():
+        return frame.copy(deep=False)
     columns = {str(frame.columns[at]): frame.iloc[:, at] for at in positions.values()}
     return pd.DataFrame(columns, copy=False)
 
@@ -255,8 +264,10 @@ def _dask_table(frame: Any) -> Table:
     # Culled, each partition's graph holds that partition's tasks alone.
     import dask
 
-    parts = [dask.optimize(part)[0] for part in frame.to_delayed()]
-    chunks = [_DaskChunk(part, number) for number, part in enumerate(parts)]
+    cluster = sys.modules.get("distributed")
+    persisted = bool(cluster and cluster.futures_of(frame))
+    parts = [part if persisted else dask.optimize(part)[0] for part in frame.to_delayed()]
+    chunks = [_DaskChunk(part, number, persisted) for number, part in enumerate(parts)]
     return Table(name, tuple(like.columns), chunks.copy, partial(_frame_digest, chunks, like))
 
 

@@ -37,8 +37,7 @@ def by_name(given: Roles, columns: Sequence[str]) -> Roles:
 
 def with_item(roles: Roles, columns: Sequence[str], read: ReadColumn) -> Roles:
     """If no item is named, it is the only label that tells each user's rows apart."""
-    if roles.item or not (roles.user and roles.rating):
-        return roles
+    assert roles.user is not None
     others = labels_among(
         (name for name in columns if name not in (roles.user, roles.rating)), read
     )

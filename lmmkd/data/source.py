@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lmmkd.data import roles as inference
-from lmmkd.data.cells import Kind, convert, label
+from lmmkd.data.cells import Kind, StrayWordError, convert, label
 from lmmkd.data.join import Lookup, take
 from lmmkd.data.names import find_column, usual_column
 from lmmkd.data.roles import Roles
@@ -111,7 +112,10 @@ class Dataset:
 
     @cached_property
     def roles(self) -> Roles:
-        return inference.with_item(self.named_roles, self.ratings.columns, self.column)
+        named = self.named_roles
+        if named.item or not (named.user and named.rating):
+            return named
+        return inference.with_item(named, self._maybe_labels, self._sample.column)
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
@@ -119,7 +123,21 @@ class Dataset:
             return self.known_attributes
         if lookup := self.user_lookup:
             return tuple(inference.labels_among(lookup.columns, lookup.column))
-        return inference.attributes(self.roles, self.ratings.columns, self.column)
+        return inference.attributes(self.roles, self._maybe_labels, self._sample.column)
+
+    @cached_property
+    def _sample(self) -> "Dataset":
+        """Enough rows to tell the columns' roles, however large the table."""
+        sample = self.ratings.sample()
+        return self if sample is self.ratings else replace(self, ratings=sample, _positions={})
+
+    @cached_property
+    def _maybe_labels(self) -> list[str]:
+        """The columns that may hold labels. They are read together, since each is about to be."""
+        names = self.ratings.columns_with_words()
+        with suppress(StrayWordError):
+            self._sample.frame([*names, *self.ids])
+        return names
 
     @cached_property
     def users(self) -> pd.DataFrame | None:

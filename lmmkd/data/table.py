@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from lmmkd.data.cells import Cells, Kind, convert, judge
+from lmmkd.data.cells import Cells, Kind, convert, judge, looks_numeric
 
 Columns = dict[str, pd.Series]
 
@@ -41,6 +41,18 @@ class Table:
     @cached_property
     def chunks(self) -> Sequence[Chunk]:
         return self.split()
+
+    def sample(self) -> "Table":
+        """The first, middle and last chunks."""
+        if len(self.chunks) <= 3:
+            return self
+        return replace(self, split=[self.chunks[i] for i in (0, len(self.chunks) // 2, -1)].copy)
+
+    def columns_with_words(self) -> list[str]:
+        """All but the columns that plainly hold numbers. It is quick even on a wide table."""
+        one = len(self.chunks) == 1
+        first = self._only_chunk if one else self.chunks[0].read(dict.fromkeys(self.columns))
+        return [name for name, cells in first.items() if not looks_numeric(cells)]
 
     def is_at_hand(self, columns: Sequence[str], ids: Collection[str]) -> bool:
         """Whether loading these columns whole would cost no more memory than one chunk."""

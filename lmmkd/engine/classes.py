@@ -93,7 +93,7 @@ class Classes:
 
 
 def _with_within(pooled: Array, total: Array) -> Array:
-    """Between-level products (B, k, k, C, ...) as (B, J, ...), then what `total` has beyond them."""
+    """Between-level products (B, k, k, C, ...) as (B, J, ...), then the rest of `total`."""
     within = total - np.einsum("biic...->b...", pooled)
     symmetric = (pooled + pooled.swapaxes(1, 2)) / 2
     return np.concatenate(

@@ -188,7 +188,9 @@ def _basis_times(layout: Layout, vectors: Array) -> Array:
         if grouping.width > 1:
             own = own.reshape(*lead, 1, grouping.levels, grouping.width) @ grouping.basis
         rows = _shifted(grouping.parameters, start)
-        result[..., rows, grouping.columns] = own.reshape(*lead, len(grouping.basis), -1)
+        result[..., rows, grouping.columns] = own.reshape(
+            *lead, len(grouping.basis), grouping.levels * grouping.width
+        )
     return result
 
 

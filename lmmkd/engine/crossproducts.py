@@ -53,6 +53,11 @@ class Design:
     count: Array  # (cells,) rows
 
     @property
+    def fixed(self) -> RandomColumns:
+        """The patterns as if they were a grouping's levels."""
+        return RandomColumns(Shape(len(self.patterns), (1,)), self.pattern, None)
+
+    @property
     def shapes(self) -> tuple[Shape, ...]:
         return tuple(columns.shape for columns in self.random)
 
@@ -99,13 +104,13 @@ def cross_products(design: Design, layout: Layout) -> CrossProducts:
     """Every product is a weighted count of pairs of codes, so Z and X are never formed."""
     n_large, n_small = len(layout.large), layout.n_small_columns
     large, small = design.random[:n_large], design.random[n_large:]
-    fixed = RandomColumns(Shape(len(design.patterns), (1,)), design.pattern, None)
+    fixed = design.fixed
     weighted_response = design.weight * design.response
 
     def against_w(columns: RandomColumns) -> Array:
         parts = [_crosstab(columns, other, design.weight) for other in small]
         parts = [part.toarray() if sparse.issparse(part) else part for part in parts]  # type: ignore[union-attr]
-        parts.append(_crosstab(columns, fixed, design.weight) @ design.patterns)
+        parts.append(fixed_products(design, columns))
         parts.append(_level_sums(columns, weighted_response).reshape(-1, 1))
         return np.concatenate(parts, axis=1)
 
@@ -137,6 +142,11 @@ def cross_products(design: Design, layout: Layout) -> CrossProducts:
         border=np.concatenate([np.empty((0, order)), *map(against_w, large)]),
         corner=corner,
     )
+
+
+def fixed_products(design: Design, columns: RandomColumns) -> Array:
+    """One grouping's `Z'X`."""
+    return _crosstab(columns, design.fixed, design.weight) @ design.patterns
 
 
 def _level_sums(columns: RandomColumns, weight: Array) -> Array:

@@ -23,7 +23,7 @@ def minus_gram(matrix: sparse.csr_array, bands: list[sparse.csr_array]) -> tuple
     dense, and sparse products take the long tail.
     """
     size, rows = matrix.shape[0], sum(band.shape[0] for band in bands)
-    counts = sum(np.bincount(band.indices, minlength=size) for band in bands)
+    counts = np.sum([np.bincount(band.indices, minlength=size) for band in bands], axis=0)
     order = np.argsort(counts, kind="stable")
     # A column costs a row of the dense product, or else its entries times a row of both kinds.
     dense_cost = rows * np.arange(size, 0, -1) / DENSE_SPEEDUP

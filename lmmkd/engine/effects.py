@@ -59,7 +59,7 @@ class Effects:
             return self.factorization.inverse_blocks()
 
     def prediction_variances(self, x: Array, z: sparse.csr_array) -> Array:
-        """Of `x'β̂ + z'b̂` about the truth, for rows `x` (n, p) and `z` (n, all groupings' columns)."""
+        """Of `x'β̂ + z'b̂` about the truth, for rows `x` (n, p) and `z` (n, all of Z)."""
         split, q = self.layout.n_large_columns, self.layout.n_small_columns
         large, variances = z[:, :split], np.zeros(len(x))
         if self.factorization is not None:

@@ -78,7 +78,9 @@ class IterativeSolver:
         """Solutions of the deflated system, and each iteration's step sizes and residual ratios."""
         solution, residual, direction = np.zeros_like(columns), columns.copy(), columns.copy()
         size = np.einsum("ij,ij->j", residual, residual) + 1e-300
-        enough, steps, ratios = tolerance**2 * size + 1e-290, [], []
+        enough = tolerance**2 * size + 1e-290
+        steps: list[Array] = []
+        ratios: list[Array] = []
         while (size > enough).any() or not steps:
             if len(steps) == MAX_ITERATIONS:
                 raise ModelError("The iterative solver did not converge. Try --solver dense.")

@@ -28,14 +28,14 @@ def sweep_inverse(stack: Array) -> tuple[Array, Array]:
     With the long axis last, each of the k pivots is a few whole-array operations, where LAPACK
     would be called B·C times on matrices of a handful of entries.
     """
-    log_det = 0.0
+    log_det = np.zeros(())
     for k in range(stack.shape[1]):
         pivot = stack[:, k, k]
         log_det = log_det + np.log(pivot)
         row, column = stack[:, k] / pivot[:, None], stack[:, :, k]
         stack = stack - column[:, :, None] * row[:, None]
         stack[:, k], stack[:, :, k], stack[:, k, k] = row, -column / pivot[:, None], 1 / pivot
-    return stack, np.asarray(log_det)
+    return stack, log_det
 
 
 def pseudo_roots(stack: Array) -> tuple[Array, Array]:

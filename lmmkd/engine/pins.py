@@ -81,7 +81,7 @@ def pin(
         lengths = np.linalg.norm(quantity.effects, axis=1)
         others = np.linalg.svd(quantity.effects)[2][len(lengths) :]
         frame = np.concatenate([quantity.effects / lengths[:, None], others])
-        lower = np.linalg.qr((frame @ roots[member, span, span]).T, mode="r").T
+        lower = np.linalg.qr((frame @ roots[member, span, span]).T).R.T
         lower *= np.where(np.diag(lower) < 0, -1, 1)
         units = np.sqrt((lower**2).sum(axis=1) + noise)
         free = np.ones(len(own))

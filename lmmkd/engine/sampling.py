@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from lmmkd.engine.crossproducts import CrossProducts, Design, RandomColumns, Responses
+from lmmkd.engine.crossproducts import CrossProducts, Design, Responses
 from lmmkd.engine.direct import minus_gram
-from lmmkd.engine.layout import Shape
 from lmmkd.engine.linalg import Array, block_diagonal, pseudo_roots
 from lmmkd.engine.system import System
 from lmmkd.engine.threads import blas_threads, side_by_side, spans
@@ -67,8 +66,7 @@ class _CellRoot:
 
     def __init__(self, design: Design) -> None:
         self.design, self.size = design, len(design.weight)
-        fixed = RandomColumns(Shape(len(design.patterns), (1,)), design.pattern, None)
-        self.columns = (*design.random, fixed)
+        self.columns = (*design.random, design.fixed)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         def part(job: tuple[slice, np.random.Generator]) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""What is left of M once the lead is eliminated: `S = inner - N'N`, and what a solver of it offers."""
+"""What is left of M once the lead is eliminated, `S = inner - N'N`, and what its solvers offer."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -91,7 +91,7 @@ def _times(left: Array, right: Array) -> Array:
 
 
 def shrinkage(change: Array, roots: Array, counts: Array, basis: Array) -> Weights:
-    """The entries of `Ω = (I + R'ΔR)⁻¹` for each of C classes of level, and `Σ count · log det Ω⁻¹`.
+    """`Ω = (I + R'ΔR)⁻¹` for each of C classes of level, and `Σ count · log det Ω⁻¹`.
 
     A level with information `R R'` keeps the share Ω of its signal when its covariance grows by Δ.
 

@@ -10,6 +10,8 @@ from lmmkd.engine.newton import chart_at
 from lmmkd.engine.objective import Goal, Point, evaluate
 from lmmkd.engine.surface import Surface
 
+FLAT = 1e-6  # curvature
+
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
@@ -17,6 +19,7 @@ class Uncertainty:
     # (B, n, p, p): how the covariance itself moves with n independent, unit-variance errors in
     # the variance components.
     wobble: Array
+    identified: Array  # (B,) whether the design can tell the variance components apart
 
     def variances(self, rows: Array) -> tuple[Array, Array]:
         """The variance and degrees of freedom (B, c) of each combination in `rows` (B, c, p)."""
@@ -53,10 +56,17 @@ def uncertainty_at(surface: Surface, point: Point, goal: Goal) -> Uncertainty:
 
     chart = chart_at(surface.layout, point.root, batch_rows(surface.n_rows, members))
     curvature, axes = np.linalg.eigh(chart.derivatives(surface.layout, point)[1])
-    deviations = np.sqrt(2 / np.where(curvature > 1e-6, curvature, np.inf))
+    deviations = np.sqrt(2 / np.where(curvature > FLAT, curvature, np.inf))
     errors = (axes * deviations[:, None]).mT @ chart.jacobian  # (B, m, m)
     from_psi = (errors @ slopes.reshape(*slopes.shape[:2], -1)).reshape(slopes.shape)
     from_sigma = np.sqrt(2 / halves.dof)[:, None, None] * relative
     variance = point.variance[:, None, None]
     wobble = np.concatenate([from_psi, from_sigma[:, None]], axis=1)
-    return Uncertainty(variance * relative, variance[:, None] * wobble)
+    return Uncertainty(
+        variance * relative, variance[:, None] * wobble, _has_full_rank(-halves.log_det.hessian)
+    )
+
+
+def _has_full_rank(information: Array) -> Array:
+    scale = np.sqrt(np.abs(np.einsum("bii->bi", information))) + 1e-100
+    return np.linalg.eigvalsh(information / scale[:, None] / scale[..., None])[:, 0] > 1e-9

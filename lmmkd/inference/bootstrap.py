@@ -1,4 +1,4 @@
-"""The parametric bootstrap: new random effects and new noise for every draw, and a refit of each."""
+"""The parametric bootstrap: every draw has new random effects, new noise and a refit."""
 
 import numpy as np
 

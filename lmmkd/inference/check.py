@@ -28,7 +28,7 @@ class Check:
 
 
 def check_with_statsmodels(model: Model) -> Check:
-    """Refit with `MixedLM`. A model that it cannot state, or finish in about a minute, is refused."""
+    """Refit with `MixedLM`. What it cannot state, or finish in about a minute, is refused."""
     problem = model.solution.problem
     outer = _outer_grouping(model)
     inner = [grouping for grouping in problem.groupings if grouping is not outer]

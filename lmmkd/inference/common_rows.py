@@ -38,7 +38,8 @@ def on_common_rows(models: Sequence[Model]) -> tuple[list[Model], list[Problem],
     if refitted != list(models):
         counts = ", ".join(f"{model.n_obs:,}" for model in models)
         notes = [
-            f"The models had different rows ({counts}), so they were refitted on the {refitted[0].n_obs:,} in common."
+            f"The models had different rows ({counts}), "
+            f"so they were refitted on the {refitted[0].n_obs:,} in common."
         ]
     return refitted, [state(problem.formula, cells) for problem in problems], notes
 

@@ -104,7 +104,7 @@ def _likelihood_ratio(reduced: Model, full: Model) -> dict[str, Any]:
 
 
 def _choose(table: pd.DataFrame, tests: dict[tuple[int, int], dict[str, Any]]) -> tuple[int, str]:
-    """The paper's rule: AIC and BIC where they agree, and otherwise the test between their picks."""
+    """The paper's rule: AIC and BIC where they agree, or else the test between their picks."""
     by_aic, by_bic = int(table["aic"].argmin()), int(table["bic"].argmin())
     if by_aic == by_bic:
         return by_aic, "It has the lowest AIC and the lowest BIC."
@@ -117,9 +117,11 @@ def _choose(table: pd.DataFrame, tests: dict[tuple[int, int], dict[str, Any]]) -
     if p_value < ALPHA:
         return (
             by_aic,
-            f"It has the lowest AIC, and fits better than BIC's simpler choice (p = {p_value:.2g}).",
+            "It has the lowest AIC, and fits better than BIC's "
+            f"simpler choice (p = {p_value:.2g}).",
         )
     return (
         by_bic,
-        f"It has the lowest BIC, and AIC's larger choice is not clearly better (p = {p_value:.2g}).",
+        "It has the lowest BIC, and AIC's larger choice is not "
+        f"clearly better (p = {p_value:.2g}).",
     )

@@ -71,7 +71,8 @@ def intervals(
             notes.append("Profile intervals are on the ML likelihood, so the model was refitted.")
         if profile.improved:
             notes.append(
-                f"Profiling found a better optimum (ML deviance {profile.model.deviance:.3f}), and refitted from it."
+                "Profiling found a better optimum (ML deviance "
+                f"{profile.model.deviance:.3f}), and refitted from it."
             )
             model = profile.model.refit(reml=model.solution.reml)
     estimates = parameters.at(model.solution)[0]
@@ -93,7 +94,8 @@ def intervals(
         failed = int(np.isnan(drawn[:, -1]).sum())
         how = "parametric draws" if resample == "parametric" else f"resamples of {unit_of(model)}"
         notes.append(
-            f"Bootstrap: {draws:,} {how}, {interval} interval, seed {seed}; {failed:,} refits failed."
+            f"Bootstrap: {draws:,} {how}, {interval} interval, seed {seed}; "
+            f"{failed:,} refits failed."
         )
     return Intervals(
         pd.concat(tables, ignore_index=True),

@@ -1,4 +1,4 @@
-"""The numbers that get intervals: fixed effects, differences between levels, variance components."""
+"""The numbers that get intervals: fixed effects, contrasts and variance components."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -87,7 +87,7 @@ def _tests(
     levels: Sequence[str],
     contrast: Contrast,
 ) -> SliceTests:
-    """From β (B, p), the level means' `rows` (levels, p), and which levels are `present` (B, levels)."""
+    """From β (B, p), the means' `rows` (levels, p), and the levels `present` (B, levels)."""
     means, identity = coefficients @ rows.T, np.eye(len(rows))
     from_first = (identity - identity[present.argmax(axis=1)][:, None]) * present[..., None]
     statistic, rank, df = uncertainty.f_test(

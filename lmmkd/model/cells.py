@@ -158,7 +158,10 @@ def numbers(column: Column, what: str) -> Array:
 
 def left_out_note(cells: Cells) -> str:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in cells.reasons.items())
-    return f"{cells.left_out:,} of {cells.left_out + int(cells.count.sum()):,} rows are left out: {reasons}."
+    return (
+        f"{cells.left_out:,} of {cells.left_out + int(cells.count.sum()):,} rows are left out: "
+        f"{reasons}."
+    )
 
 
 def _tally_partition(needs: Needs, read: Callable[[], pd.DataFrame]) -> Cells:
@@ -185,7 +188,7 @@ def _merged(parts: list[Cells]) -> Cells:
 
 
 def _stacked(parts: list[Array]) -> Array:
-    """`concatenate`, except that a constant broadcast over every part stays one, taking no memory."""
+    """`concatenate`, except that a broadcast constant stays one, and takes no memory."""
     if all(len(part) and not part.strides[0] for part in parts):
         return np.broadcast_to(parts[0][0], sum(map(len, parts)))
     return np.concatenate(parts)

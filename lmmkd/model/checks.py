@@ -66,7 +66,8 @@ def groups_can_vary(groupings: Sequence[Grouping], n_obs: int) -> None:
         if shape.levels * max(shape.blocks) >= n_obs:
             rows = "one row" if shape.levels == n_obs else f"too few rows for {shape.width} effects"
             raise TooLittleDataError(
-                f"{grouping.name} has {rows} in each of its {shape.levels:,} groups, so its variance "
+                f"{grouping.name} has {rows} in each of its {shape.levels:,} groups, "
+                "so its variance "
                 f"cannot be told from the residual. Leave out or simplify {grouping.terms[0]}."
             )
 
@@ -88,8 +89,10 @@ def response_varies(name: str, mean: Array, design: Design, groupings: Sequence[
         # Nearly always a few rows show variation, and the others need no look.
         if all(_constant_within(grouping, mean[:rows], rounding) for rows in (4096, len(mean))):
             raise ModelError(
-                f"The response {name} is constant within each level of {grouping.name}, so the residual "
-                f"variance would be zero. Keep one row for each {grouping.name}, and leave out that term."
+                f"The response {name} is constant within each level of {grouping.name}, "
+                "so the residual "
+                f"variance would be zero. Keep one row for each {grouping.name}, "
+                "and leave out that term."
             )
 
 

@@ -32,8 +32,8 @@ def column_of(values: pd.Series) -> tuple[Column, Array | None]:
         missing = array.codes < 0
         column: Column = Labels(array.codes, np.asarray(array.categories, dtype=object))
     elif isinstance(values.dtype, np.dtype):
-        column = values.to_numpy()
-        missing = np.isnan(column) if column.dtype.kind == "f" else np.zeros(0, bool)
+        column = plain = values.to_numpy()
+        missing = np.isnan(plain) if plain.dtype.kind == "f" else np.zeros(0, bool)
     else:  # nullable: whole numbers stay whole, since ids may not fit in a float
         column, missing = (
             values.to_numpy(values.dtype.numpy_dtype, na_value=0),

@@ -47,7 +47,7 @@ class Rows:
         if not self.source.credit:
             return cells
         # MovieLens numbers its users and movies, but the numbers are only names.
-        ids = {self.source.roles.user, self.source.roles.item} & set(cells.columns)
+        ids = set(cells.columns).intersection([self.source.roles.user, self.source.roles.item])
         return replace(cells, columns=cells.columns | {i: as_labels(cells.columns[i]) for i in ids})
 
     def needing(self, **changes: Any) -> "Rows":
@@ -122,10 +122,15 @@ def solve_formula(
 
 def solve(problem: Problem, system: System, reml: bool, start: Array | None = None) -> Solution:
     system, point = system.fit(reml, start)
+    if confounded := problem.confounded:  # any variance fits these alike, so take the simplest
+        for index in confounded:
+            point.root[0, system.layout.groupings[index].effects] = 0
+        system, point = system.fit(reml, point.root[0])
     shared = np.square(point.root[0]).sum(axis=1) * problem.n_obs / system.layout.levels
     if not np.isfinite(point.deviance[0]) or shared.max() > UNBOUNDED:
         raise ModelError(
-            f"The model explains {problem.formula.response} exactly, so the residual variance would "
+            f"The model explains {problem.formula.response} exactly, "
+            "so the residual variance would "
             "be zero. Look for repeated rows, or a predictor that gives the response away."
         )
     return Solution(problem, system, settled(problem, point), reml)

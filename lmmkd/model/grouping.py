@@ -104,7 +104,8 @@ def _learn(terms: tuple[RandomTerm, ...], cells: Cells, weight: Array) -> Groupi
             basis = orthonormal_basis(values[:, block], weight)
             if not basis.kept.all():
                 raise ModelError(
-                    f"'{names[block][basis.kept.argmin()]}' cannot vary by {terms[0].group_name}: in "
+                    f"'{names[block][basis.kept.argmin()]}' cannot "
+                    f"vary by {terms[0].group_name}: in "
                     "these rows it is zero, or repeats the term's other effects. Leave it out."
                 )
             transform[block, block] = basis.transform

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from lmmkd.engine.conditioning import Basis, orthonormal_basis
-from lmmkd.engine.crossproducts import Design
+from lmmkd.engine.crossproducts import Design, fixed_products
 from lmmkd.engine.linalg import Array
 from lmmkd.formula import Formula, Name
 from lmmkd.model import checks
@@ -34,6 +35,16 @@ class Problem:
     def n_params(self) -> int:
         sizes = [size for shape in self.design.shapes for size in shape.blocks]
         return len(self.least_squares) + sum(size * (size + 1) // 2 for size in sizes) + 1
+
+    @cached_property
+    def confounded(self) -> list[int]:
+        """The groupings whose effects the fixed effects already span, as in `g + (1 | g)`."""
+        design, found = self.design, []
+        for index, columns in enumerate(design.random):
+            if columns.shape.levels <= len(self.least_squares):
+                spanned = np.square(fixed_products(design, columns)).sum() / self.n_obs**2
+                found += [index] * bool(spanned > columns.shape.width * (1 - 1e-9))
+        return found
 
     def deviance_offset(self, reml: bool) -> float:
         """What rescaling the weights and the columns took out of the deviance."""

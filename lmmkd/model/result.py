@@ -18,10 +18,29 @@ from lmmkd.model.hypotheses import find_factor, level_rows
 from lmmkd.model.tails import normal_quantile
 
 _SUMMARY = (
-    "formula method n_obs n_params log_likelihood log_likelihood_error deviance aic bic converged "
-    "singular residual_std_dev fixed_effects dropped_columns random_effects correlations f_tests "
-    "icc r2_marginal r2_conditional solver notes"
-).split()
+    "formula",
+    "method",
+    "n_obs",
+    "n_params",
+    "log_likelihood",
+    "log_likelihood_error",
+    "deviance",
+    "aic",
+    "bic",
+    "converged",
+    "singular",
+    "residual_std_dev",
+    "fixed_effects",
+    "dropped_columns",
+    "random_effects",
+    "correlations",
+    "f_tests",
+    "icc",
+    "r2_marginal",
+    "r2_conditional",
+    "solver",
+    "notes",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +171,7 @@ class Model:
 
     @cached_property
     def residuals(self) -> pd.DataFrame:
-        """`observed`, `fitted`, `residual` and `weight` of each row used, under the data's index."""
+        """`observed`, `fitted`, `residual` and `weight` of each row used, by the data's index."""
         return prediction.fitted_rows(self.solution, self.effects, self.rows)
 
     @property
@@ -233,7 +252,8 @@ class Model:
         ]
         text = "".join(f"<p>{escape(line)}</p>" for line in lines)
         # Jupyter would otherwise read a pair of dollar signs in a label as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><code>{escape(formula)}</code>{text}{"".join(shown)}</div>'
+        body = f"<code>{escape(formula)}</code>{text}{''.join(shown)}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _five(value: float) -> str:

@@ -101,19 +101,30 @@ def notes(solution: Solution) -> tuple[str, ...]:
         found.append(
             f"Not estimable, so dropped (constant, repeated or empty): {listing(dropped)}."
         )
-    for grouping, placed in zip(problem.groupings, system.layout.groupings, strict=True):
-        varies = placed.own(solution.root).any(axis=0)
-        if not varies.any():
+    for index, grouping in enumerate(problem.groupings):
+        varies = np.asarray(system.layout.groupings[index].own(solution.root).any(axis=0))
+        if index in problem.confounded:
+            found.append(
+                f"The fixed effects already hold {grouping.name}, so its variance is set to zero."
+            )
+        elif not varies.any():
             found.append(f"Singular fit: the {grouping.name} variance is estimated at zero.")
         elif not varies.all():
             found.append(
                 f"Singular fit: the {len(varies)} effects of {grouping.name} vary in only "
                 f"{varies.sum()} independent direction{'s' * int(varies.sum() > 1)}."
             )
+    if not (problem.confounded or solution.uncertainty.identified[0]):
+        found.append(
+            "The data cannot tell some variance components apart: other values fit as well. "
+            "Look for a term that repeats another."
+        )
     if system.solver == "iterative":
         found.append(
-            "Fitted by the iterative solver: the log-likelihood has a Monte Carlo standard error of "
-            f"{system.log_det_error / 2:.2g}, which cancels between models with the same large groupings."
+            "Fitted by the iterative solver: "
+            "the log-likelihood has a Monte Carlo standard error of "
+            f"{system.log_det_error / 2:.2g}, "
+            "which cancels between models with the same large groupings."
         )
     if not solution.point.converged[0]:
         found.append(

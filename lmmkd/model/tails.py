@@ -1,4 +1,4 @@
-"""Tail probabilities, from `scipy.special`: importing `scipy.stats` would double a command's time."""
+"""Tail probabilities, from `scipy.special`: `scipy.stats` is slow to import."""
 
 import numpy as np
 from numpy.typing import ArrayLike

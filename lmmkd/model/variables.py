@@ -33,7 +33,8 @@ class Arithmetic:
             values = self._value(expression, columns, count)
         if not np.isfinite(values).all():
             raise DataError(
-                f"{expression} is infinite or undefined in some rows. Mend those rows or the formula."
+                f"{expression} is infinite or undefined in some rows. "
+                "Mend those rows or the formula."
             )
         return values
 
@@ -100,7 +101,8 @@ class Factor:
         positions = positions_among(given.levels, self.levels)
         if (positions < 0).any():
             raise DataError(
-                f"{self.expression} has no level '{label(given.levels[positions.argmin()])}' in the "
+                f"{self.expression} has no level "
+                f"'{label(given.levels[positions.argmin()])}' in the "
                 f"fitted data. Its levels are {listing(self.suffixes, most=30)}."
             )
         return positions[given.codes]

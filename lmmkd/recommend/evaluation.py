@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lmmkd.choices import HierarchicalFit
 from lmmkd.data import open_source
 from lmmkd.errors import OptionError
 from lmmkd.progress import Progress, silent
@@ -22,7 +23,7 @@ from lmmkd.recommend.methods import (
 )
 from lmmkd.recommend.metrics import Truth
 from lmmkd.recommend.prepare import check_likes, prepare
-from lmmkd.recommend.scorer import Fit, Options, Prediction, Scorer
+from lmmkd.recommend.scorer import Options, Prediction, Scorer
 
 BASELINE = "item-mean"
 Z_95 = 1.96
@@ -68,7 +69,7 @@ def evaluate(
     held_out: int = 1000,
     revealed: Sequence[int] = (0, 2, 5, 10, 15),
     warm: bool = False,
-    fit: Fit = "approximate",
+    fit: HierarchicalFit = "approximate",
     like: float = 4.0,
     seed: int = 0,
     progress: Progress = silent,

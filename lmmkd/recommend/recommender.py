@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lmmkd.choices import HierarchicalFit
 from lmmkd.data import open_source
 from lmmkd.errors import DataError, ModelError, OptionError
 from lmmkd.progress import Progress, silent
@@ -26,7 +27,7 @@ from lmmkd.recommend.methods import (
 )
 from lmmkd.recommend.prepare import prepare
 from lmmkd.recommend.queries import read_new_users
-from lmmkd.recommend.scorer import Fit, Options, Prediction, Scorer
+from lmmkd.recommend.scorer import Options, Prediction, Scorer
 
 # An item with fewer ratings than this is listed after all others. Small data lower the bar.
 WELL_KNOWN = 20
@@ -193,7 +194,7 @@ def train(
     data: Any,
     *,
     method: str = "mixed",
-    fit: Fit = "approximate",
+    fit: HierarchicalFit = "approximate",
     like: float = 4.0,
     seed: int = 0,
     progress: Progress = silent,

@@ -4,15 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral
 from statistics import NormalDist
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
+from lmmkd.choices import HierarchicalFit
 from lmmkd.errors import OptionError
 from lmmkd.progress import Progress, silent
 from lmmkd.recommend.history import History, Person
-
-Fit = Literal["approximate", "mcmc"]
 
 # expit(1.702 z) is within 0.01 of the normal distribution function, and needs no SciPy.
 PROBIT_SLOPE = 1.702
@@ -40,12 +39,12 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Options:
-    fit: Fit = "approximate"
+    fit: HierarchicalFit = "approximate"
     seed: int = 0
     progress: Progress = silent
 
     def __post_init__(self) -> None:
-        if self.fit not in get_args(Fit):
+        if self.fit not in get_args(HierarchicalFit):
             raise OptionError(f"The fit must be 'approximate' or 'mcmc', not '{self.fit}'.")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise OptionError(f"The seed must be a whole number, 0 or more, not {self.seed}.")

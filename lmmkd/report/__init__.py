@@ -1,1 +1,1 @@
-"""Showing results: as tables, in a terminal, as JSON and CSV, in charts and on a page. No fitting."""
+"""Showing results: in a terminal, as JSON and CSV, in charts and on a page."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 Format = Callable[[Any], str]
+Columns = dict[str, tuple[str, Format]]  # the ones to show: each one's heading and format
 MISSING = "–"
 
 
@@ -22,7 +23,7 @@ class Paragraph:
 class Table:
     title: str
     frame: pd.DataFrame
-    columns: dict[str, tuple[str, Format]]  # the ones to show: each one's heading and format
+    columns: Columns
     caption: str = ""
 
     @property
@@ -82,7 +83,7 @@ def significant(digits: int) -> Format:
 
 
 def to_precision_of(errors: Any) -> Format:
-    """For estimates, with the digits that the least of their standard errors makes worth reading."""
+    """For estimates, with the digits that their least standard error makes worth reading."""
     errors = np.abs(np.asarray(errors, float))
     errors = errors[np.isfinite(errors) & (errors > 0)]
     if not len(errors) or errors.min() < 1e-6 or errors.max() > 1e4 * errors.min():

@@ -22,7 +22,8 @@ def methods_paragraph(study: Analysis, part: ModelAnalysis, source: str, seed: i
     )
     weights = f", with precision weights from {options.weights}" if options.weights else ""
     sentences = [
-        f"We analysed {model.n_obs:,} rows of {source} with the linear mixed model {model.formula}, "
+        f"We analysed {model.n_obs:,} rows of {source} with the "
+        f"linear mixed model {model.formula}, "
         f"fitted by {method} in lmmkd {__version__}{weights}, with random effects for {sizes}."
     ]
     if part.comparison:
@@ -32,11 +33,13 @@ def methods_paragraph(study: Analysis, part: ModelAnalysis, source: str, seed: i
             else "It was compared with its reductions,"
         )
         sentences.append(
-            f"{chosen} {len(part.comparison.fits)} candidates fitted by ML, using AIC, BIC and likelihood-ratio tests."
+            f"{chosen} {len(part.comparison.fits)} candidates fitted by ML, using AIC, "
+            "BIC and likelihood-ratio tests."
         )
     if part.merge:
         sentences.append(
-            f"Each pair of levels of {part.merge.factor} was compared by a likelihood-ratio test of "
+            f"Each pair of levels of {part.merge.factor} was compared "
+            "by a likelihood-ratio test of "
             f"equal marginal means, with Holm's adjustment at α = {part.merge.alpha:g}, and the "
             f"contrast {part.merge.contrast.label} by a t test."
         )

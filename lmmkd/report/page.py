@@ -30,7 +30,8 @@ def check_folder(folder: str | Path) -> None:
         for name in (PAGE, RESULTS):
             if (folder / name).exists() and not _is_our_page(folder / name):
                 raise OutputError(
-                    f"'{folder / name}' is not from lmmkd, so it is left alone. Choose another folder."
+                    f"'{folder / name}' is not from lmmkd, so it is left alone. "
+                    "Choose another folder."
                 )
 
 

@@ -23,7 +23,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Matrix:
-    """The merge tests as a triangle: for each pair, its difference, its p and whether it differs."""
+    """The merge tests as a triangle: each pair's difference, its p, and whether it differs."""
 
     caption: str
     levels: list[str]

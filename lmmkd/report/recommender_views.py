@@ -1,9 +1,19 @@
-"""The recommenders' results as blocks. Apart from the others, so that `recommend` starts quickly."""
+"""The recommenders' results as blocks. Kept apart, so that `recommend` starts quickly."""
 
 import pandas as pd
 
 from lmmkd.recommend import Evaluation, Recommender
-from lmmkd.report.blocks import Block, Paragraph, Table, count, decimals, notes, percent, text
+from lmmkd.report.blocks import (
+    Block,
+    Columns,
+    Paragraph,
+    Table,
+    count,
+    decimals,
+    notes,
+    percent,
+    text,
+)
 
 SCORES = {"rmse": "RMSE", "brier": "Brier score", "accuracy": "Accuracy", "ndcg": "NDCG@10"}
 
@@ -12,8 +22,10 @@ def training_view(recommender: Recommender) -> list[Block]:
     summary = recommender.summary
     blocks: list[Block] = [
         Paragraph(
-            f"Trained {recommender.method} on {summary['ratings']:,} ratings of {summary['items']:,} items "
-            f"by {summary['users']:,} users. Attributes: {', '.join(summary['attributes']) or 'none'}."
+            f"Trained {recommender.method} on {summary['ratings']:,} "
+            f"ratings of {summary['items']:,} items "
+            f"by {summary['users']:,} users. Attributes: "
+            f"{', '.join(summary['attributes']) or 'none'}."
         )
     ]
     if diagnostics := recommender.diagnostics:
@@ -27,7 +39,7 @@ def training_view(recommender: Recommender) -> list[Block]:
 
 
 def recommendations_table(items: pd.DataFrame, title: str, level: float = 0.9) -> Table:
-    columns = {"user": ("User", text)} if "user" in items else {}
+    columns: Columns = {"user": ("User", text)} if "user" in items else {}
     columns |= {
         "rank": ("#", count),
         "title": ("Title", text),
@@ -53,7 +65,7 @@ def evaluation_view(evaluation: Evaluation) -> list[Block]:
         for name in SCORES
     }
     shown = scores.assign(**spelt)
-    columns = {"method": ("Method", text)} | {
+    columns: Columns = {"method": ("Method", text)} | {
         name: (heading, str) for name, heading in SCORES.items()
     }
     for revealed, rows in shown.groupby("revealed", dropna=False):

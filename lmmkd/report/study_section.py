@@ -9,6 +9,7 @@ import pandas as pd
 from lmmkd.inference.merge import MergeTests
 from lmmkd.report import views
 from lmmkd.report.blocks import (
+    Columns,
     Paragraph,
     Table,
     count,
@@ -36,7 +37,7 @@ def study_section(study: Analysis, source: str, unit: str, seed: int) -> Section
     if len(study.steps) > 1 and not np.isnan(study.steps[-1].contrast.estimate):
         parts += _steps(study, unit)
     if len(study.counts):
-        columns = {
+        columns: Columns = {
             name: (name.capitalize(), text if name == "level" else count) for name in study.counts
         }
         parts += [Heading("The data", 1), Table("", study.counts, columns)]
@@ -56,14 +57,15 @@ def _steps(study: Analysis, unit: str) -> list[Part]:
     steps = pd.DataFrame([step.contrast.as_dict() | {"label": step.name} for step in study.steps])
     number, contrast = to_precision_of(steps["std_error"] * 10), study.steps[0].contrast.label
     axis = f"{contrast} ({unit}), with its {100 * (1 - study.options.significance):g}% interval"
-    columns = {
+    columns: Columns = {
         "label": ("Model", text),
         "estimate": ("Contrast", number),
         "std_error": ("Std. error", number),
         "p_value": ("p", p_value),
     }
     why = (
-        "The paper's model counts one person's many ratings as many people, and compares groups that rated "
+        "The paper's model counts one person's many ratings as many people, "
+        "and compares groups that rated "
         "different things. The user term mends the first fault, and the item term the second."
     )
     return [Chart("steps", partial(forest, steps, axis), why), Table("", steps, columns)]
@@ -128,7 +130,10 @@ def _matrix(merge: MergeTests) -> Matrix:
         (pair.b, pair.a): (number(-pair.difference), p_value(pair.p_adjusted), pair.differ)
         for pair in merge.pairs.itertuples()
     }
-    caption = f"Each row's mean less each column's, over the Holm-adjusted p of pooling the two. Shaded pairs differ at {merge.alpha:g}."
+    caption = (
+        "Each row's mean less each column's, over the Holm-adjusted p of pooling the two. "
+        f"Shaded pairs differ at {merge.alpha:g}."
+    )
     return Matrix(caption, list(merge.groups["level"]), cells)
 
 
@@ -145,7 +150,10 @@ def _effects(part: ModelAnalysis, level: float) -> list[Part]:
         MOST_EFFECTS
     )
     names = " and ".join(effects["group"].unique())
-    caption = f"Predicted effects of {names}, with every attribute in the model. They are shrunk toward zero, the more so the fewer the ratings."
+    caption = (
+        f"Predicted effects of {names}, with every attribute in the model. "
+        "They are shrunk toward zero, the more so the fewer the ratings."
+    )
     return [
         Chart(
             "effects",
@@ -158,7 +166,9 @@ def _effects(part: ModelAnalysis, level: float) -> list[Part]:
 def _diagnosis(part: ModelAnalysis) -> str:
     diagnostics = part.diagnostics
     return (
-        f"The residuals have skewness {diagnostics.skewness:z.2f} and excess kurtosis {diagnostics.excess_kurtosis:z.2f}; "
-        "a normal distribution has 0 and 0. A short rating scale is never quite normal, which matters little for "
+        f"The residuals have skewness {diagnostics.skewness:z.2f} and excess "
+        f"kurtosis {diagnostics.excess_kurtosis:z.2f}; "
+        "a normal distribution has 0 and 0. A short rating scale is never quite normal, "
+        "which matters little for "
         "means of many ratings."
     )

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lmmkd.report.blocks import Block, Paragraph, Table, count, text, to_precision_of
+from lmmkd.report.blocks import Block, Columns, Paragraph, Table, count, text, to_precision_of
 from lmmkd.study.analysis import Analysis
 from lmmkd.study.run import Results
 
@@ -31,7 +31,7 @@ def summary_table(studies: tuple[Analysis, ...]) -> Table:
         rows, columns=["name", "ratings", "contrast", "paper", "default", "outcome"]
     )
     contrasts = frame["contrast"].dropna().unique()
-    columns = {
+    columns: Columns = {
         "name": ("Study", text),
         "outcome": ("Verdict", text),
         "contrast": ("Contrast", text),

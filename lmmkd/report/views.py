@@ -10,6 +10,7 @@ from lmmkd.inference.merge import MergeTests
 from lmmkd.model.result import Model
 from lmmkd.report.blocks import (
     Block,
+    Columns,
     Paragraph,
     Table,
     count,
@@ -80,17 +81,19 @@ def fit_view(model: Model) -> list[Block]:
             },
         ),
         Paragraph(
-            f"{criterion} {model.deviance:.3f}, AIC {model.aic:.1f}, BIC {model.bic:.1f}, log-likelihood {model.log_likelihood:.2f}"
+            f"{criterion} {model.deviance:.3f}, AIC {model.aic:.1f}, BIC {model.bic:.1f}, "
+            f"log-likelihood {model.log_likelihood:.2f}"
         ),
         Paragraph(
-            f"ICC {model.icc:.3f}, marginal R² {model.r2_marginal:.3f}, conditional R² {model.r2_conditional:.3f}"
+            f"ICC {model.icc:.3f}, marginal R² {model.r2_marginal:.3f}, "
+            f"conditional R² {model.r2_conditional:.3f}"
         ),
         *notes(model.notes),
     ]
 
 
 def check_view(check: Check) -> list[Block]:
-    columns = {
+    columns: Columns = {
         "quantity": ("Quantity", text),
         "lmmkd": ("lmmkd", significant(8)),
         "statsmodels": ("statsmodels", significant(8)),
@@ -108,7 +111,7 @@ def compare_view(comparison: Comparison) -> list[Block]:
     tests = comparison.tests.assign(
         reduced=comparison.tests["reduced"].map(names), full=comparison.tests["full"].map(names)
     )
-    test_columns = {
+    test_columns: Columns = {
         "reduced": ("Reduced", text),
         "full": ("Full", text),
         "chi_square": ("χ²", decimals(3)),
@@ -189,7 +192,7 @@ def merge_view(merge: MergeTests) -> list[Block]:
 
 def intervals_view(found: Intervals) -> list[Block]:
     """A row for each parameter, and a column for each kind of interval."""
-    rows: dict[str, dict[str, str]] = {}
+    rows: dict[str, dict[str, str | None]] = {}
     for row in found.table.itertuples():
         width = (
             found.table.loc[found.table["parameter"] == row.parameter].eval("upper - lower").max()
@@ -202,7 +205,7 @@ def intervals_view(found: Intervals) -> list[Block]:
         cells = rows.setdefault(row.parameter, {"parameter": row.parameter})
         cells |= {"estimate": None if pd.isna(row.estimate) else number(row.estimate)}
         cells |= {row.method: None if pd.isna(row.lower) else f"{lower}, {upper}"}
-    columns = {"parameter": ("Parameter", text), "estimate": ("Estimate", str)}
+    columns: Columns = {"parameter": ("Parameter", text), "estimate": ("Estimate", str)}
     columns |= {method: (METHOD_NAMES[method], str) for method in found.table["method"].unique()}
     caption = "* is the end of the parameter's range." if found.table["boundary"].any() else ""
     table = Table(
@@ -218,7 +221,7 @@ def scan_view(scan: Scan) -> list[Block]:
     most = MOST_SHOWN
     number = to_precision_of(scan.slices["std_error"].head(most) * 3)
     hidden = len(scan.slices) - len(scan.slices.head(most))
-    columns = {
+    columns: Columns = {
         "name": (scan.by.capitalize(), text),
         "n_obs": ("Ratings", count),
         "p_value": ("p", p_value),
@@ -228,8 +231,10 @@ def scan_view(scan: Scan) -> list[Block]:
         "upper": ("Upper", number),
     }
     caption = (
-        f"p is the F test that all levels of {scan.factor} have one mean ({scan.method}); q is Benjamini and "
-        f"Hochberg's. The contrast is {scan.contrast}, with its {100 * (1 - scan.alpha):g}% interval."
+        f"p is the F test that all levels of {scan.factor} have one mean ({scan.method}); "
+        "q is Benjamini and "
+        f"Hochberg's. The contrast is {scan.contrast}, "
+        f"with its {100 * (1 - scan.alpha):g}% interval."
     )
     return [
         *(Paragraph(formula, "formula") for formula in scan.slices["formula"].value_counts().index),
@@ -255,7 +260,7 @@ def scan_view(scan: Scan) -> list[Block]:
 
 def means_table(means: pd.DataFrame, level: float) -> Table:
     number = to_precision_of(means["std_error"])
-    columns = {"series": ("Selection", text), "level": ("Level", text)}
+    columns: Columns = {"series": ("Selection", text), "level": ("Level", text)}
     columns |= {
         name: (heading, number)
         for name, heading in (("estimate", "Mean"), ("lower", "Lower"), ("upper", "Upper"))
@@ -272,7 +277,7 @@ def predictions_table(predictions: pd.DataFrame, level: float) -> Table:
         "prediction_lower": "One row from",
         "prediction_upper": "to",
     }
-    columns = {"row": ("Row", count)} | {
+    columns: Columns = {"row": ("Row", count)} | {
         name: (heading, number) for name, heading in headings.items()
     }
     return Table(
@@ -289,7 +294,8 @@ def _contrast_line(test: ContrastTest, level: float) -> str:
         return f"{test.label}: not estimable, since one side has no rows."
     number = to_precision_of([test.std_error])
     return (
-        f"{test.label}: {number(test.estimate)} (SE {number(test.std_error)}, {100 * level:g}% interval "
+        f"{test.label}: {number(test.estimate)} (SE {number(test.std_error)}, "
+        f"{100 * level:g}% interval "
         f"{number(test.lower)} to {number(test.upper)}, p {p_value(test.p_value)})"
     )
 

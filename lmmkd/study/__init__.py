@@ -1,1 +1,1 @@
-"""Chen et al.'s analysis from end to end: which model, what it finds, scans, and configured runs."""
+"""Chen et al.'s analysis from end to end: the models, their findings, scans and runs."""

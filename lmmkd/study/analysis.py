@@ -89,7 +89,7 @@ def analyse(workspace: Workspace, options: StudyOptions, seed: int) -> Analysis:
         verdict = Finding(
             "too little data", ("There is too little data to fit the model.", str(error))
         )
-        counts = _counts(study, study.asked and study.asked.factor)
+        counts = _counts(study, study.asked.factor if study.asked else None)
         return Analysis(name, options, verdict, counts, (), (), tuple(study.notes))
 
     model, factor, contrast = choices[0].model, None, None

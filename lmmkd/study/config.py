@@ -18,7 +18,7 @@ _CONDITIONS = ("where", "rated", "user")  # a mapping here means its NAME=VALUE 
 _COMMA_LISTS = ("random", "methods", "genres")
 _PLAIN_TAGS = {
     f"tag:yaml.org,2002:{kind}"
-    for kind in "str int float bool null timestamp seq map value".split()
+    for kind in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map", "value")
 }
 
 Place = tuple[str | int, ...]
@@ -161,7 +161,8 @@ class _Reader:
             line = self.lines.get(place) or self.lines.get(place[:-1], 1)
             yield (
                 line,
-                f"{_spelt(place)}: {', or '.join(said).replace('Field required', 'this key is needed')}.",
+                f"{_spelt(place)}: "
+                f"{', or '.join(said).replace('Field required', 'this key is needed')}.",
             )
 
     def _fault(self, place: Place, message: str) -> None:

@@ -92,7 +92,8 @@ def finding_of_terms(tests: pd.DataFrame, alpha: float) -> Finding:
     """For a model with no factor to contrast: which of its fixed terms matter, by their F tests."""
     clear = tests["p_value"] < alpha
     sentences = [
-        f"There is {evidence} of an effect of {listing(f'{row.term} (p {_p(row.p_value)})' for row in rows.itertuples())}."
+        f"There is {evidence} of an effect of "
+        f"{listing(f'{row.term} (p {_p(row.p_value)})' for row in rows.itertuples())}."
         for evidence, rows in (
             ("evidence", tests[clear]),
             ("no clear evidence", tests[~clear].dropna()),
@@ -111,13 +112,19 @@ def _size(outcome: Outcome, test: ContrastTest, alpha: float, words: Words) -> s
         return (
             f"There is too little data to compare {first} with {second}: one side has no ratings."
         )
-    interval = f"{100 * (1 - alpha):g}% interval {_signed(test.lower, test)} to {_signed(test.upper, test)}"
+    interval = (
+        f"{100 * (1 - alpha):g}% interval {_signed(test.lower, test)} "
+        f"to {_signed(test.upper, test)}"
+    )
     if test.p_value < alpha:
         size, direction = (
             _signed(test.estimate, test)[1:],
             "higher" if test.estimate > 0 else "lower",
         )
-        return f"The {first} group rates {size} {words.unit} {direction} than the {second} group ({interval})."
+        return (
+            f"The {first} group rates {size} {words.unit} {direction} "
+            f"than the {second} group ({interval})."
+        )
     opening = (
         "There is too little data to tell whether"
         if outcome == "too little data"
@@ -125,7 +132,8 @@ def _size(outcome: Outcome, test: ContrastTest, alpha: float, words: Words) -> s
     )
     return (
         f"{opening} the {first} group rates differently from the {second} group: the estimate is "
-        f"{_signed(test.estimate, test)} {words.unit}, and the data allow any gap in the {interval}."
+        f"{_signed(test.estimate, test)} {words.unit}, "
+        f"and the data allow any gap in the {interval}."
     )
 
 
@@ -133,9 +141,15 @@ def _groups(merge: MergeTests) -> str:
     pairs, differing = merge.pairs, merge.pairs[merge.pairs["differ"]]
     if len(pairs) == 1:
         verdict = "finds that they differ" if len(differing) else "does not tell them apart"
-        return f"A likelihood-ratio test of pooling the two {merge.factor} groups {verdict} (p {_p(pairs['p_value'].iloc[0])})."
+        return (
+            f"A likelihood-ratio test of pooling the two {merge.factor} groups "
+            f"{verdict} (p {_p(pairs['p_value'].iloc[0])})."
+        )
     if not len(differing):
-        return f"None of the {len(pairs)} pairs of {merge.factor} groups can be told apart once all are allowed for."
+        return (
+            f"None of the {len(pairs)} pairs of {merge.factor} groups can "
+            "be told apart once all are allowed for."
+        )
     widest = differing.iloc[
         differing["difference"].abs().argsort(kind="stable").to_numpy()[::-1][:3]
     ]
@@ -148,7 +162,10 @@ def _groups(merge: MergeTests) -> str:
         if len(differing) == 1
         else ("differ", ", most widely" * (len(differing) > 3))
     )
-    return f"Of the {len(pairs)} pairs of {merge.factor} groups, {len(differing)} {verb}{lead}: {'; '.join(named)}."
+    return (
+        f"Of the {len(pairs)} pairs of {merge.factor} groups, {len(differing)} {verb}{lead}: "
+        f"{'; '.join(named)}."
+    )
 
 
 def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, words: Words) -> str:
@@ -157,14 +174,18 @@ def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, wor
     allowing = f"allowing for who rated{chose}"
     return {
         "holds": f"The paper's model agrees ({gives}), so the gap holds after {allowing}.",
-        "shrinks": f"The paper's model gives {gives}, but the gap shrinks after {allowing}; believe the smaller figure.",
-        "vanishes": f"The paper's model finds a gap of {gives}, but the evidence for it vanishes after {allowing}.",
-        "reverses": f"The paper's model finds the opposite ({gives}): the gap reverses after {allowing}.",
+        "shrinks": f"The paper's model gives {gives}, but the gap shrinks after {allowing}; "
+        "believe the smaller figure.",
+        "vanishes": f"The paper's model finds a gap of {gives}, "
+        f"but the evidence for it vanishes after {allowing}.",
+        "reverses": f"The paper's model finds the opposite ({gives}): "
+        f"the gap reverses after {allowing}.",
         "emerges": f"The paper's model misses it ({gives}): the gap emerges only after {allowing}.",
         "no evidence": f"The paper's model agrees: it finds no clear gap either ({gives}).",
     }.get(
         outcome,
-        f"The paper's model gives {gives}, but without a term for {' or '.join(words.crossed or ())} it may overstate its precision.",
+        f"The paper's model gives {gives}, but without a term for "
+        f"{' or '.join(words.crossed or ())} it may overstate its precision.",
     )
 
 

@@ -1,4 +1,4 @@
-"""Training, asking and scoring the recommenders, from the options that commands and configs share."""
+"""Training, asking and scoring the recommenders, from the options of any interface."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -8,19 +8,19 @@ import pandas as pd
 from lmmkd import recommend as recommenders
 from lmmkd.recommend import Evaluation, Recommender
 from lmmkd.recommend.methods import check_fit, find_method
-from lmmkd.study.options import EvaluationOptions, RecommenderOptions, RequestOptions
+from lmmkd.study.options import EvaluationOptions, RequestOptions, TrainingOptions
 
 if TYPE_CHECKING:
     from lmmkd.study.study import Workspace
 
 
-def check(workspace: "Workspace", options: EvaluationOptions | RecommenderOptions) -> None:
+def check(workspace: "Workspace", options: EvaluationOptions | TrainingOptions) -> None:
     workspace.select(options)
-    names = [options.method] if isinstance(options, RecommenderOptions) else options.methods
+    names = [options.method] if isinstance(options, TrainingOptions) else options.methods
     check_fit(options.fit, [find_method(name) for name in names or recommenders.METHODS])
 
 
-def train(workspace: "Workspace", options: RecommenderOptions, seed: int) -> Recommender:
+def train(workspace: "Workspace", options: TrainingOptions, seed: int) -> Recommender:
     return recommenders.train(
         workspace.select(options),
         method=options.method,
@@ -36,6 +36,7 @@ def evaluate(workspace: "Workspace", options: EvaluationOptions, seed: int) -> E
         workspace.select(options),
         methods=options.methods,
         held_out=options.held_out,
+        revealed=options.revealed,
         warm=options.warm,
         fit=options.fit,
         like=options.like,

@@ -141,6 +141,8 @@ class EvaluationOptions(LearningOptions):
     """Hold out a tenth of the ratings, not whole users."""
     held_out: int = 1000
     """How many users to hold out."""
+    revealed: tuple[int, ...] = (0, 2, 5, 10, 15)
+    """The numbers of first ratings at which to score."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,9 +158,13 @@ class RequestOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecommenderOptions(LearningOptions):
+class TrainingOptions(LearningOptions):
     method: str = "mixed"
     """Which recommender to train."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommenderOptions(TrainingOptions):
     save: str | None = None
     """Where to write the trained model."""
     recommend: tuple[RequestOptions, ...] = ()

@@ -11,6 +11,8 @@ from lmmkd.model.cells import Cells, Needs
 from lmmkd.model.columns import Labels, as_labels
 from lmmkd.study.options import ModelOptions
 
+MOST_CODES = 30  # numbers that stand for groups; any more are a measurement
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -33,11 +35,19 @@ class Recipe:
     def formula(self, cells: Cells, groups: Sequence[str]) -> Formula:
         if not groups:
             raise TooLittleDataError(
-                f"No random term is left: in these {cells.count.sum():,.0f} rows no attribute other "
+                f"No random term is left: in these {cells.count.sum():,.0f} "
+                "rows no attribute other "
                 f"than {self.factor} varies. Widen the selection, or name one with --random."
             )
         fixed = quoted(self.factor)
         if not isinstance(cells.columns[self.factor], Labels):
+            if (count := len(as_labels(cells.columns[self.factor]).levels)) > MOST_CODES:
+                raise DataError(
+                    f"{self.factor} holds {count:,} different numbers, which are too many to be "
+                    "groups. Put them in bands, or fit a slope: "
+                    f"--formula '{quoted(self.rating)} ~ "
+                    f"{fixed} + (1 | {quoted(groups[-1])})'."
+                )
             fixed = f"factor({fixed})"
         random = [f"(1 | {quoted(group)})" for group in groups]
         return parse(" + ".join([f"{quoted(self.rating)} ~ 0", fixed, *random]))
@@ -100,7 +110,8 @@ def _factor(source: Source, asked: str | None) -> str:
         return source.attributes[0]
     if source.attributes:
         raise DataError(
-            f"{source.name} has no age column. Say which to study with --factor: {listing(source.attributes)}."
+            f"{source.name} has no age column. Say which to study with --factor: "
+            f"{listing(source.attributes)}."
         )
     raise DataError(
         f"{source.name} has no age or other facts about its users. Join some with --users, name a "

@@ -83,8 +83,9 @@ def run(options: RunOptions, command: str, progress: Progress = silent) -> Resul
         radars = [radar(workspace, each) for each in options.radars]
         scans = [(_scan_name(each), scan(workspace, each)) for each in options.scans]
 
-    evaluation = options.evaluate and learning.evaluate(workspace, options.evaluate, options.seed)
-    recommender, recommendations = None, []
+    evaluation, recommender, recommendations = None, None, []
+    if options.evaluate:
+        evaluation = learning.evaluate(workspace, options.evaluate, options.seed)
     if options.recommender:
         recommender = learning.train(workspace, options.recommender, options.seed)
         recommendations = [

@@ -50,7 +50,8 @@ class Scan:
     @property
     def headline(self) -> str:
         return (
-            f"Ratings differ by {self.factor} in {len(self.discoveries):,} of {len(self.slices):,} slices, "
+            f"Ratings differ by {self.factor} in {len(self.discoveries):,} "
+            f"of {len(self.slices):,} slices, "
             f"at a false discovery rate of {100 * self.alpha:g}%."
         )
 
@@ -105,7 +106,8 @@ def scan(workspace: Workspace, options: ScanOptions) -> Scan:
     chosen = np.flatnonzero(sizes >= options.min_ratings)
     if not len(chosen):
         raise DataError(
-            f"No {options.by} has {options.min_ratings:,} ratings; the most is {sizes.max():,}. Lower --min-ratings."
+            f"No {options.by} has {options.min_ratings:,} ratings; "
+            f"the most is {sizes.max():,}. Lower --min-ratings."
         )
 
     recipe = study.asked and study.asked.suited_to(cells)[0]

@@ -97,7 +97,7 @@ class Study:
         if self.recipe is None:
             return {(): self.model(reml=False)}
         attributes = self.recipe.attributes
-        choices = [(name,) for name in attributes]
+        choices: list[tuple[str, ...]] = [(name,) for name in attributes]
         if len(attributes) == 1 and (self.recipe.crossed if crossed is None else crossed):
             choices = [()]
         return {
@@ -105,8 +105,8 @@ class Study:
         }
 
     def check_contrast(self, text: str | None) -> None:
-        """Find a misspelt level now, where the users' table lists them all."""
-        users = self.source.users if text and self.asked else None
+        """Find a misspelt level now, where MovieLens' table of users lists them all."""
+        users = self.source.users if text and self.asked and self.source.credit else None
         if text and users is not None and self.factor in users:
             parse_contrast(text, list(map(label, users[self.factor].dropna().unique())))
 

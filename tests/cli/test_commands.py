@@ -21,7 +21,8 @@ WAR = ("demo", "--genre", "War")
     [
         (
             ("fit", *WAR),
-            "formula method n_obs n_params log_likelihood aic bic converged singular residual_std_dev",
+            "formula method n_obs n_params log_likelihood aic bic "
+            "converged singular residual_std_dev",
             {
                 "fixed_effects": "term estimate std_error df p_value",
                 "random_effects": "group term std_dev",

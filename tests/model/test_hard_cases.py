@@ -119,6 +119,23 @@ def test_repeated_and_constant_columns_are_dropped_by_name(data):
     assert model.f_tests["p_value"].isna().all()
 
 
+def test_variances_that_the_data_cannot_tell_are_flagged(data):
+    spanned = lmmkd.fit("y ~ x + g + (1 | g)", data)
+    assert spanned.random_effects["std_dev"][0] == 0
+    assert "already hold g" in spanned.notes[0]
+    assert (
+        "cannot tell" in lmmkd.fit("y ~ x + (1 | g) + (1 | h)", data.assign(h=data["g"])).notes[0]
+    )
+
+
+def test_a_model_may_have_no_fixed_effect(data):
+    model = lmmkd.fit("y ~ 0 + (1 | g)", data, reml=False)
+    assert model.deviance == pytest.approx(
+        oracles.best_one_way(data["y"].to_numpy(), np.empty((72, 0)), data["g"])
+    )
+    assert list(lmmkd.confidence_intervals(model, draws=20)["kind"]) == ["sd", "sigma"] * 2
+
+
 def test_an_empty_cell_is_marked_not_estimable(data):
     data = data.assign(a=np.resize(list("pqr"), 72), b=np.resize(list("uuuvvv"), 72)).query(
         "not (a == 'r' and b == 'v')"

@@ -56,11 +56,13 @@ def test_every_mistake_is_reported_at_once_with_its_place(tmp_path):
     with pytest.raises(OptionError) as refusal:
         read(
             tmp_path,
-            "data: demo\nstudies:\n  - genre: War\n  - gnere: War\n    level: high\nscans:\n  - {}\nseed: 1\nseed: 2",
+            "data: demo\nstudies:\n  - genre: War\n  - gnere: War\n    level: high\n"
+            "scans:\n  - {}\nseed: 1\nseed: 2",
         )
     assert str(refusal.value).splitlines() == [
         "c.yaml, line 4: studies[2].gnere: there is no such key here. Did you mean 'genre'?",
-        "c.yaml, line 5: studies[2].level: should be a valid number, unable to parse string as a number.",
+        "c.yaml, line 5: studies[2].level: should be a valid number, "
+        "unable to parse string as a number.",
         "c.yaml, line 7: scans[1].by: this key is needed.",
         "c.yaml, line 9: seed: this key is given twice.",
     ]
@@ -135,7 +137,9 @@ def test_a_config_can_do_what_the_commands_do(tmp_path):
         output: out
         studies:
           - {movie: 1, check: true, predict: new.csv, draws: 20, resample: users}
-          - {genre: War, method: wald, compare: [rating ~ timestamp + (1 | user), rating ~ 1 + (1 | user)]}
+          - genre: War
+            method: wald
+            compare: [rating ~ timestamp + (1 | user), rating ~ 1 + (1 | user)]
         evaluate: {methods: [group-mean], held_out: 50}
         recommender: {method: item-mean, save: m.lmmkd, recommend: {user: {age: 50}, top: 3}}
     """

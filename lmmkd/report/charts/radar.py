@@ -17,7 +17,7 @@ MOST_SPOKES = 24
 
 def radar_chart(radar: Radar, source: str) -> Figure:
     """Two levels make no polygon and dozens no legible one, so those get rows of whiskers."""
-    series = {name: means for name, means in radar.means.groupby("series", sort=False)}
+    series = dict(list(radar.means.groupby("series", sort=False)))
     levels = list(radar.means["level"].unique())
     series = {name: means.set_index("level").reindex(levels) for name, means in series.items()}
     round_chart = 3 <= len(levels) <= MOST_SPOKES
@@ -27,7 +27,10 @@ def radar_chart(radar: Radar, source: str) -> Figure:
     band = f"{100 * radar.level:g}% Wald interval"
     if round_chart:
         handles, centre = _draw_radar(axes, levels, list(series.values()))
-        scale = f"Mean {radar.response} by {radar.factor}, with its {band}. The scale starts at {centre:g} in the centre."
+        scale = (
+            f"Mean {radar.response} by {radar.factor}, with its {band}. "
+            f"The scale starts at {centre:g} in the centre."
+        )
     else:
         shifts = (np.arange(len(series)) - (len(series) - 1) / 2) * 0.7 / len(series)
         handles = [
@@ -56,7 +59,7 @@ def radar_chart(radar: Radar, source: str) -> Figure:
 
 
 def _draw_radar(axes: Axes, levels: list[str], series: list[pd.DataFrame]) -> tuple[list, float]:
-    """Clockwise from the top, on a disc of radius one. Returns legend handles and the centre's value."""
+    """Clockwise from the top, on a unit disc. Returns legend handles and the centre's value."""
     angles = np.pi / 2 - 2 * np.pi * np.arange(len(levels)) / len(levels)
     spokes = np.column_stack([np.cos(angles), np.sin(angles)])
     low, high = (
@@ -79,7 +82,8 @@ def _draw_radar(axes: Axes, levels: list[str], series: list[pd.DataFrame]) -> tu
         place = between * (tick - ticks[0]) / (ticks[-1] - ticks[0])
         box = {"facecolor": "white", "edgecolor": "none", "pad": 0.6, "alpha": 0.8}
         axes.text(
-            *place,
+            place[0],
+            place[1],
             f"{tick:.10g}",
             color=MUTED,
             fontsize=8,

@@ -4,6 +4,7 @@ import io
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -31,7 +32,7 @@ WIDTH = 6.4  # inches
 
 Drawing = Callable[[], Figure]
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a title such as "$1,000,000 Duck" is text
     "text.usetex": False,
     "font.size": 10,
