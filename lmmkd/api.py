@@ -31,7 +31,7 @@ from lmmkd.study.options import (
 from lmmkd.study.radar import radar_of
 from lmmkd.study.scan import Scan
 from lmmkd.study.scan import scan as scan_slices
-from lmmkd.study.study import Workspace
+from lmmkd.study.workspace import Workspace
 
 if TYPE_CHECKING:
     from lmmkd.study.run import Results

@@ -1,7 +1,6 @@
 import json
 import os
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -15,12 +14,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def real_data():
+def real_data(pytestconfig):
     """The folder that holds ml-1m/, ml-100k/ and tables/."""
     folder = os.environ.get("LMMKD_TEST_DATA")
     if not folder:
         pytest.skip("LMMKD_TEST_DATA is not set")
-    return Path(folder).resolve()
+    return pytestconfig.invocation_params.dir / folder
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,8 @@ def serve(version, **works):
     to time. That call returns a deviance, or None."""
     warnings.simplefilter("ignore")
     job = json.loads(sys.argv[1])
-    call = works[job["work"]](pd.read_parquet(job["table"] + ".parquet"), job)
+    table = pd.read_parquet(job["table"] + ".parquet")  # which forgets that numbers were categories
+    call = works[job["work"]](table.astype(dict.fromkeys(job["factors"], "category")), job)
     times = []
     while sum(times) < ENOUGH_SECONDS and len(times) < 200:
         start = time.perf_counter()

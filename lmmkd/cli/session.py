@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from lmmkd.data import Source
     from lmmkd.report.blocks import Block
-    from lmmkd.study.study import Workspace
+    from lmmkd.study.workspace import Workspace
 
 QUIET_SECONDS = 0.7  # work that is done by then shows no progress
 LOG_SECONDS = 5.0  # between lines, where standard error is not a terminal
@@ -27,7 +27,7 @@ LOG_SECONDS = 5.0  # between lines, where standard error is not a terminal
 
 @contextmanager
 def workspace_for(data: DataOptions, scheduler: str | None = None) -> Iterator["Workspace"]:
-    from lmmkd.study.study import Workspace
+    from lmmkd.study.workspace import Workspace
 
     with progress_shown() as progress, connected(scheduler) as mapper:
         yield Workspace(data, mapper, progress)

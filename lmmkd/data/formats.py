@@ -1,8 +1,8 @@
 """Plain tables from files, folders and data frames."""
 
 import hashlib
-import sys
 import io
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lmmkd.data.cells import Kind, categorical, label
+from lmmkd.data.dataset import Dataset
 from lmmkd.data.delimited import Dialect, Head, TextChunk, records, split
 from lmmkd.data.files import File, decode, digest
 from lmmkd.data.formats import frame_table, stack, text_table
@@ -19,7 +20,7 @@ from lmmkd.data.join import Lookup
 from lmmkd.data.names import is_number, usual_column
 from lmmkd.data.roles import Roles
 from lmmkd.data.selection import split_genres
-from lmmkd.data.source import Dataset, Source
+from lmmkd.data.source import Source
 from lmmkd.data.table import Table
 from lmmkd.data.vocabulary import AGE_BANDS, AGE_CODES, GENRES, OCCUPATIONS, age_band
 from lmmkd.errors import DataError, listing

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from lmmkd.data import download, movielens
+from lmmkd.data.dataset import Dataset
 from lmmkd.data.files import File, files_within
 from lmmkd.data.formats import (
     existing_path,
@@ -23,7 +24,7 @@ from lmmkd.data.join import Lookup
 from lmmkd.data.names import ITEM_NAMES, USER_NAMES, fold, usual_column
 from lmmkd.data.roles import Roles, by_name
 from lmmkd.data.selection import Selection
-from lmmkd.data.source import Dataset, Source
+from lmmkd.data.source import Source
 from lmmkd.data.table import Table
 from lmmkd.errors import DataError, did_you_mean, listing
 

@@ -2,185 +2,19 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
-from lmmkd.data import roles as inference
-from lmmkd.data.cells import Kind, StrayWordError, convert, label
-from lmmkd.data.join import Lookup, take
+from lmmkd.data.cells import Kind, label
+from lmmkd.data.dataset import Dataset
 from lmmkd.data.names import find_column, usual_column
+from lmmkd.data.query import Query
 from lmmkd.data.roles import Roles
 from lmmkd.data.selection import Condition, Selection, find_genre, find_item, split_genres
-from lmmkd.data.table import Chunk, Columns, Table
+from lmmkd.data.table import Chunk
 from lmmkd.errors import DataError, did_you_mean, listing
-
-
-@dataclass(frozen=True)
-class _Query:
-    """From the ratings' own columns to joined, selected rows: the same for a chunk as for all."""
-
-    lookups: tuple[Lookup, ...]
-    conditions: tuple[Condition, ...]
-    labels: frozenset[str]
-
-    def side(self, name: str) -> Lookup | None:
-        return next((lookup for lookup in self.lookups if name in lookup.columns), None)
-
-    def needs(self, columns: Iterable[str]) -> list[str]:
-        """The ratings' own columns to read. Ids are always read, so none goes unchecked."""
-        names = [*columns, *(condition.column for condition in self.conditions)]
-        own = [name for name in names if self.side(name) is None]
-        return list(dict.fromkeys([*own, *(lookup.key for lookup in self.lookups)]))
-
-    def run(
-        self, own: Columns, rows: Mapping[str, np.ndarray], columns: Sequence[str]
-    ) -> pd.DataFrame:
-        """`rows` holds each rating's position in each lookup, by the lookup's key."""
-        kept = None
-        for condition in self.conditions:
-            if lookup := self.side(condition.column):
-                listed = condition.holds(self._fact(lookup, condition.column))
-                holds = np.append(listed, False)[rows[lookup.key]]
-            else:
-                holds = condition.holds(own[condition.column])
-            kept = holds if kept is None else kept & holds
-        chosen = None if kept is None else np.flatnonzero(kept)
-        if chosen is not None:
-            rows = {key: positions[chosen] for key, positions in rows.items()}
-        ids = {lookup.key: lookup.ids for lookup in self.lookups}
-        found = {}
-        for name in columns:
-            if lookup := self.side(name):
-                found[name] = take(self._fact(lookup, name), rows[lookup.key])
-            elif name in ids and (ids[name].dtype.kind, own[name].dtype.kind) != ("i", "i"):
-                found[name] = take(ids[name], rows[name])  # Spelt as the lookup spells them.
-            else:
-                found[name] = own[name] if chosen is None else take(own[name], chosen)
-        count = len(next(iter(own.values())) if chosen is None else chosen)
-        return pd.DataFrame(found, pd.RangeIndex(count), copy=False)
-
-    def run_on_chunk(
-        self, chunk: Chunk, kinds: Mapping[str, Kind], columns: Sequence[str]
-    ) -> pd.DataFrame:
-        cells = chunk.read(kinds)
-        own = {name: convert(cells[name], kind) for name, kind in kinds.items()}
-        locate = next(iter(cells.values())).locate
-        rows = {lookup.key: lookup.positions(own[lookup.key], locate) for lookup in self.lookups}
-        return self.run(own, rows, columns)
-
-    def _fact(self, lookup: Lookup, name: str) -> pd.Series:
-        return lookup.column(name, as_labels=name in self.labels)
-
-
-@dataclass(eq=False)
-class Dataset:
-    """What every selection of one input shares, and works out at most once."""
-
-    ratings: Table
-    named_roles: Roles
-    user_lookup: Lookup | None = None
-    item_lookup: Lookup | None = None
-    known_attributes: tuple[str, ...] | None = None
-    _positions: dict[str, np.ndarray] = field(default_factory=dict)
-
-    @property
-    def lookups(self) -> tuple[Lookup, ...]:
-        return tuple(lookup for lookup in (self.user_lookup, self.item_lookup) if lookup)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (*self.ratings.columns, *(name for side in self.lookups for name in side.columns))
-
-    @property
-    def ids(self) -> frozenset[str]:
-        return frozenset(filter(None, (self.named_roles.user, self.named_roles.item)))
-
-    def frame(self, columns: Sequence[str], query: _Query | None = None) -> pd.DataFrame:
-        query = query or _Query(self.lookups, (), self.ids)
-        own = self.ratings.load(query.needs(columns) or self.ratings.columns[:1], query.labels)
-        for lookup in self.lookups:
-            if lookup.key not in self._positions:
-                self._positions[lookup.key] = lookup.positions(own[lookup.key], self._locate)
-        return query.run(own, self._positions, columns)
-
-    def column(self, name: str) -> pd.Series:
-        return self.frame([name])[name]
-
-    @cached_property
-    def roles(self) -> Roles:
-        named = self.named_roles
-        if named.item or not (named.user and named.rating):
-            return named
-        return inference.with_item(named, self._maybe_labels, self._sample.column)
-
-    @cached_property
-    def attributes(self) -> tuple[str, ...]:
-        if self.known_attributes is not None:
-            return self.known_attributes
-        if lookup := self.user_lookup:
-            return tuple(inference.labels_among(lookup.columns, lookup.column))
-        return inference.attributes(self.roles, self._maybe_labels, self._sample.column)
-
-    @cached_property
-    def _sample(self) -> "Dataset":
-        """Enough rows to tell the columns' roles, however large the table."""
-        sample = self.ratings.sample()
-        return self if sample is self.ratings else replace(self, ratings=sample, _positions={})
-
-    @cached_property
-    def _maybe_labels(self) -> list[str]:
-        """The columns that may hold labels. They are read together, since each is about to be."""
-        names = self.ratings.columns_with_words()
-        with suppress(StrayWordError):
-            self._sample.frame([*names, *self.ids])
-        return names
-
-    @cached_property
-    def users(self) -> pd.DataFrame | None:
-        if self.known_attributes == ():
-            return None
-        return self._facts(self.roles.user, self.attributes, self.user_lookup)
-
-    @cached_property
-    def items(self) -> pd.DataFrame | None:
-        if lookup := self.item_lookup:
-            names = list(inference.readable_among(lookup.columns, lookup.column))
-        else:
-            names = inference.item_descriptions(self.columns)
-        items = self._facts(self.roles.item, names, self.item_lookup)
-        if items is None:
-            return None
-        usual = {usual_column(names, [name]): name for name in ("title", "genres")}
-        return items.rename(columns=usual)
-
-    def _facts(
-        self, key: str | None, names: Sequence[str], lookup: Lookup | None
-    ) -> pd.DataFrame | None:
-        if key is None:
-            return None
-        if lookup:
-            facts = pd.DataFrame({key: lookup.ids, **{name: lookup.column(name) for name in names}})
-        else:
-            names = [name for name in names if name != key]
-            rows = self.frame([key, *names])
-            facts = (
-                rows.groupby(key, observed=True, as_index=False)[names].first()
-                if names
-                else rows.dropna().drop_duplicates().sort_values(key)
-            )
-        return facts.drop(columns=key).set_axis(pd.Index(np.asarray(facts[key]), name=key))
-
-    def _locate(self, row: int) -> str:
-        for chunk in self.ratings.chunks:
-            (cells,) = chunk.read({self.lookups[0].key: None}).values()
-            if row < len(cells.values):
-                break
-            row -= len(cells.values)
-        return cells.locate(row)
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,8 +117,8 @@ class Source:
         return sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest()
 
     @property
-    def _query(self) -> _Query:
-        return _Query(self._data.lookups, self._conditions, self._data.ids | self._labels)
+    def _query(self) -> Query:
+        return Query(self._data.lookups, self._conditions, self._data.ids | self._labels)
 
     @property
     def _genres_column(self) -> str | None:
@@ -340,7 +174,7 @@ class Source:
 
 
 def _read_partition(
-    query: _Query, chunk: Chunk, kinds: Mapping[str, Kind], names: dict[str, str]
+    query: Query, chunk: Chunk, kinds: Mapping[str, Kind], names: dict[str, str]
 ) -> pd.DataFrame:
     return _renamed(query.run_on_chunk(chunk, kinds, list(dict.fromkeys(names.values()))), names)
 

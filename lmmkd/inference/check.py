@@ -9,11 +9,9 @@ import pandas as pd
 
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import LimitError, ModelError
-from lmmkd.formula import Name
 from lmmkd.model.cells import complete_rows
 from lmmkd.model.grouping import Grouping
 from lmmkd.model.result import Model
-from lmmkd.model.variables import Columns
 
 MAX_SECONDS = 60
 
@@ -29,83 +27,58 @@ class Check:
 
 def check_with_statsmodels(model: Model) -> Check:
     """Refit with `MixedLM`. What it cannot state, or finish in about a minute, is refused."""
-    problem = model.solution.problem
     outer = _outer_grouping(model)
-    inner = [grouping for grouping in problem.groupings if grouping is not outer]
+    inner = [grouping for grouping in model.solution.problem.groupings if grouping is not outer]
     _refuse_what_it_cannot_do(model, outer, inner)
-    from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams, VCSpec
+    found = _refit(model, outer, inner)
 
-    cells, _ = complete_rows(model.rows.source.frame(model.rows.needs.columns), model.rows.needs)
-    columns, n = cells.columns, len(cells)
-    y = (
-        cells.mean
-        if isinstance(problem.formula.response, Name)
-        else problem.response(problem.formula.response, columns)
-    )
-    x = problem.fixed.matrix(columns, n)[:, problem.basis.kept]
-    groups = np.zeros(n, int) if outer is None else outer.codes(columns)
-    components = {
-        f"{grouping.name}, {effect}": _by_group(grouping.codes(columns), values, groups)
-        for grouping in inner
-        for effect, values in zip(grouping.effects, _effects(grouping, columns, n).T, strict=True)
+    ours = {"deviance": model.deviance}
+    ours |= {row.term: row.estimate for row in model.fixed_effects.itertuples()}
+    theirs = dict(zip(ours, [-2 * found.llf, *found.fe_params], strict=True))
+    ours |= {
+        f"SD {row.group}, {row.term}": row.std_dev for row in model.random_effects.itertuples()
     }
-    matrices = list(components.values())
-    names = [[list(map(str, range(matrix.shape[1]))) for matrix in each] for each in matrices]
-    slopes = np.empty((n, 0)) if outer is None else _effects(outer, columns, n)
-    free = None
-    if outer is not None and len(outer.columns.shape.blocks) > 1:
-        block = np.repeat(*np.array(list(enumerate(outer.columns.shape.blocks))).T)
-        free = MixedLMParams.from_components(
-            np.ones(x.shape[1]), (block[:, None] == block) * 1.0, vcomp=np.ones(len(components))
-        )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it warns of every small variance; the table tells all
-        peer = MixedLM(
-            y,
-            x,
-            groups,
-            slopes if outer else None,
-            VCSpec(list(components), names, matrices) if inner else None,
-        )
-        # Its default optimizers stop short on small variances. Powell's ignores `free`.
-        found = peer.fit(
-            reml=model.solution.reml,
-            method="powell" if free is None else "bfgs",
-            free=free,
-            ftol=1e-10,
-        )
+    spreads = [f"SD {g.name}, {effect}" for g in (*inner, outer) if g for effect in g.effects]
+    theirs |= dict(zip(spreads, np.sqrt([*found.vcomp, *np.diag(found.cov_re)]), strict=True))
+    ours["SD Residual"], theirs["SD Residual"] = model.residual_std_dev, np.sqrt(found.scale)
 
-    theirs = dict(zip(components, found.vcomp, strict=True))
-    if outer is not None:
-        theirs |= {
-            f"{outer.name}, {e}": v
-            for e, v in zip(outer.effects, np.diag(found.cov_re), strict=True)
-        }
-    ours = model.random_effects
-    spreads = [f"{group}, {term}" for group, term in zip(ours["group"], ours["term"], strict=True)]
-    table = pd.DataFrame(
-        {
-            "quantity": [
-                "deviance",
-                *model.fixed_effects["term"],
-                *(f"SD {s}" for s in spreads),
-                "SD Residual",
-            ],
-            "lmmkd": [
-                model.deviance,
-                *model.fixed_effects["estimate"],
-                *ours["std_dev"],
-                model.residual_std_dev,
-            ],
-            "statsmodels": [
-                -2 * found.llf,
-                *found.fe_params,
-                *np.sqrt([*(theirs[s] for s in spreads), found.scale]),
-            ],
-        }
-    )
+    table = pd.DataFrame({"quantity": list(ours), "lmmkd": list(ours.values())})
+    table["statsmodels"] = table["quantity"].map(theirs)
     table["difference"] = table["lmmkd"] - table["statsmodels"]
     return Check(table, _verdict(float(table["difference"].iloc[0])))
+
+
+def _refit(model: Model, outer: Grouping | None, inner: list[Grouping]) -> Any:
+    """`MixedLM` has one grouping with correlated effects, and variance components within it."""
+    from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams, VCSpec
+
+    problem, needs = model.solution.problem, model.rows.needs
+    cells, _ = complete_rows(model.rows.source.frame(needs.columns), needs)
+    columns, rows = cells.columns, len(cells)
+    x = problem.fixed.matrix(columns, rows)[:, problem.basis.kept]
+    groups = np.zeros(rows, int) if outer is None else outer.codes(columns)
+    matrices = [
+        _by_group(grouping.codes(columns), values, groups)
+        for grouping in inner
+        for values in grouping.user_values(columns, rows).T
+    ]
+    levels = [[list(range(matrix.shape[1])) for matrix in each] for each in matrices]
+    components = VCSpec(list(map(str, range(len(levels)))), levels, matrices) if inner else None
+    slopes = None if outer is None else outer.user_values(columns, rows)
+
+    # Its default optimizers stop short on small variances, but Powell's ignores `free`.
+    options: dict[str, Any] = {"method": "powell", "ftol": 1e-10}
+    if outer is not None and len(sizes := outer.columns.shape.blocks) > 1:
+        block = np.repeat(np.arange(len(sizes)), sizes)
+        pattern = (block[:, None] == block).astype(float)
+        free = MixedLMParams.from_components(
+            np.ones(x.shape[1]), pattern, vcomp=np.ones(len(levels))
+        )
+        options = {"method": "bfgs", "free": free}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it warns of every small variance; the table tells all
+        peer = MixedLM(problem.observed(cells), x, groups, slopes, components)
+        return peer.fit(reml=model.solution.reml, **options)
 
 
 def _verdict(gap: float) -> str:
@@ -142,10 +115,6 @@ def _refuse_what_it_cannot_do(model: Model, outer: Grouping | None, inner: list[
             f"Too large to check: statsmodels would take about {seconds / 60:,.0f} minutes on "
             f"{model.n_obs:,} rows. Check a smaller selection, such as one movie."
         )
-
-
-def _effects(grouping: Grouping, columns: Columns, rows: int) -> Array:
-    return np.hstack([coding.matrix(columns, rows) for coding in grouping.codings])
 
 
 def _by_group(codes: Array, values: Array, groups: Array) -> list[Array]:

@@ -4,6 +4,8 @@
 meets the normal quantile in a few rounds, and each round refits all parameters as one batch.
 """
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -92,22 +94,19 @@ class Profile:
         distance = np.minimum(target * np.tile(self._rough_errors(), 2), self.room)
         self._search(np.flatnonzero(~is_correlation), distance, target, progress)
         if is_correlation.any():
-            # Where a standard deviation may be zero, its correlations may be anything.
-            components, n_linear = self.parameters.components, len(self.parameters.rows)
-            reaches_zero = (distance >= self.room)[n_linear : len(self.estimates)]
-            vanishing = {
-                (c.quantity.block, *c.effects)
-                for c, zero in zip(components, reaches_zero, strict=True)
-                if zero and c.quantity.kind == "sd"
-            }
-            anything = [
-                any((c.quantity.block, effect) in vanishing for effect in c.effects)
-                for c in components
-            ]
-            unbounded = is_correlation & np.tile([False] * n_linear + anything, 2)
+            unbounded = is_correlation & np.tile(self._may_vanish(distance >= self.room), 2)
             distance[unbounded] = self.room[unbounded]
             self._search(np.flatnonzero(is_correlation & ~unbounded), distance, target, progress)
         return distance
+
+    def _may_vanish(self, at_bound: Array) -> Array:
+        """The parameters of an effect whose standard deviation may be zero. Its correlations may
+        then be anything, and a search for their limits would find no slope to follow."""
+        components, n_linear = self.parameters.components, len(self.parameters.rows)
+        effects = [{(c.quantity.block, name) for name in c.effects} for c in components]
+        reaches_zero = at_bound[: len(self.estimates)] & (self.parameters.kinds == "sd")
+        vanishing = set().union(*compress(effects, reaches_zero[n_linear:]))
+        return np.array([False] * n_linear + [not vanishing.isdisjoint(own) for own in effects])
 
     def _search(self, members: Array, distance: Array, target: float, progress: Progress) -> None:
         """Safeguarded secant steps, which leave their result in `distance`."""
@@ -135,55 +134,48 @@ class Profile:
         distance[active[np.isinf(outside[active])]] = np.inf
 
     def _zeta(self, members: Array, distance: Array, *, restart: bool = True) -> Array:
-        solution, parameters = self.model.solution, self.parameters
-        problem, system, n_linear = solution.problem, solution.system, len(parameters.rows)
-        index, values = (
-            members % len(self.estimates),
-            self.origin[members] + self.side[members] * distance,
-        )
-        linear, deviance = index < n_linear, np.empty(len(members))
-        for chosen in (linear, ~linear):
-            if not chosen.any():
-                continue
-            start = self.latest[members[chosen]]
-            if chosen is linear:
-                rows = problem.in_basis(parameters.rows[index[chosen]])
-                goal, roots = (
-                    Goal(False, restriction=problem.restriction(rows, values[chosen])),
-                    start.root,
-                )
-            else:
-                held = [parameters.components[i - n_linear] for i in index[chosen]]
-                relative = values[chosen] / [component.unit for component in held]
-                quantities = [component.quantity for component in held]
-                pins = pin(
-                    system.layout, quantities, relative, start.root, start.variance, problem.n_obs
-                )
-                goal, roots = Goal(False, pins=pins), pins.start
-            found = system.minimise(roots, goal, PROFILE, expansions=self.expansions)
-            deviance[chosen], usable = found.deviance, np.isfinite(found.deviance)
-            self.latest[members[chosen][usable]] = found[usable]
+        solution, deviance = self.model.solution, np.empty(len(members))
+        values = self.origin[members] + self.side[members] * distance
+        linear = members % len(self.estimates) < len(self.parameters.rows)
+        for chosen, holding in ((linear, self._holding_linear), (~linear, self._holding_component)):
+            if chosen.any():
+                start, goal = holding(members[chosen], values[chosen])
+                found = solution.system.minimise(start, goal, PROFILE, expansions=self.expansions)
+                deviance[chosen], usable = found.deviance, np.isfinite(found.deviance)
+                self.latest[members[chosen][usable]] = found[usable]
         rise = deviance - solution.point.deviance[0]
         if restart and rise.min() < -BETTER:
             raise _BetterOptimum(self.latest.root[members[rise.argmin()]])
         return np.sqrt(np.maximum(rise, 0))
 
+    def _holding_linear(self, members: Array, values: Array) -> tuple[Array, Goal]:
+        problem = self.model.solution.problem
+        rows = problem.in_basis(self.parameters.rows[members % len(self.estimates)])
+        return self.latest.root[members], Goal(False, restriction=problem.restriction(rows, values))
+
+    def _holding_component(self, members: Array, values: Array) -> tuple[Array, Goal]:
+        positions = members % len(self.estimates) - len(self.parameters.rows)
+        held, near = [self.parameters.components[at] for at in positions], self.latest[members]
+        pins = pin(
+            self.model.solution.system.layout,
+            [component.quantity for component in held],
+            values / [component.unit for component in held],
+            near.root,
+            near.variance,
+            self.model.n_obs,
+        )
+        return pins.start, Goal(False, pins=pins)
+
     def _rough_errors(self) -> Array:
         """Standard errors good enough for a first step."""
-        rows, n_linear = self.parameters.rows, len(self.parameters.rows)
+        rows, components = self.parameters.rows, self.parameters.components
         errors = list(self.model.estimates(rows, estimable=True)["std_error"])
-        variance = self.model.solution.point.variance[0]
-        for component, value in zip(
-            self.parameters.components, self.origin[n_linear:], strict=False
-        ):
+        per_row = self.model.solution.point.variance[0] / self.model.n_obs
+        for component, value in zip(components, self.origin[len(rows) :], strict=False):
+            effects, levels = component.quantity.effects, component.levels
             if component.quantity.kind == "correlation":
-                errors.append((1.05 - value**2) / np.sqrt(component.levels))
-                continue
-            effects = component.quantity.effects
-            noise = (
-                0
-                if effects is None
-                else variance * np.square(effects).sum() * component.levels / self.model.n_obs
-            )
-            errors.append(np.sqrt((value**2 + noise) / (2 * component.levels + 4)))
+                errors.append((1.05 - value**2) / np.sqrt(levels))
+            else:
+                noise = 0 if effects is None else per_row * levels * np.square(effects).sum()
+                errors.append(np.sqrt((value**2 + noise) / (2 * levels + 4)))
         return np.array(errors)

@@ -38,10 +38,7 @@ def case_draws(
     """Each draw's estimates (draws, parameters); NaN for any that a draw cannot estimate."""
     solution, name = model.solution, unit_of(model)
     if name not in model.rows.needs.keys:
-        by_unit = replace(model.rows, labels=(*model.rows.labels, name))
-        problem = state(
-            solution.problem.formula, by_unit.needing(keys=(*by_unit.needs.keys, name)).tally()
-        )
+        problem = state(solution.problem.formula, model.rows.also_by(name).tally())
         if problem.n_obs != model.n_obs:
             raise ModelError(f"Some rows have no {name}, so they cannot be resampled by it.")
         solution, parameters = (

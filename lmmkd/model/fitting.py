@@ -50,6 +50,11 @@ class Rows:
         ids = set(cells.columns).intersection([self.source.roles.user, self.source.roles.item])
         return replace(cells, columns=cells.columns | {i: as_labels(cells.columns[i]) for i in ids})
 
+    def also_by(self, column: str) -> "Rows":
+        """With cells that tell this column's labels apart too."""
+        keys = tuple(dict.fromkeys([*self.needs.keys, column]))
+        return replace(self, labels=(*self.labels, column)).needing(keys=keys)
+
     def needing(self, **changes: Any) -> "Rows":
         return replace(self, needs=replace(self.needs, **changes))
 
@@ -93,13 +98,13 @@ class Solution:
         )
 
 
-def rows_for(formula: Formula, source: Source, weights: str | None) -> Rows:
+def rows_for(formula: Formula, source: Source, weights: str | None, index: pd.Index | None) -> Rows:
     checks.formula_suits(formula, source.columns)
     labels = [part for term in formula.random for part in term.group]
     for terms in (formula.fixed, *(term.effects for term in formula.random)):
         calls = [v for v in terms.variables if isinstance(v, Call) and v.function == "factor"]
         labels += [call.argument for call in calls if isinstance(call.argument, Name)]
-    return Rows(source, needs_of(formula, weights), tuple(name.name for name in labels))
+    return Rows(source, needs_of(formula, weights), tuple(name.name for name in labels), index)
 
 
 def solve_formula(

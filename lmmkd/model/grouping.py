@@ -48,9 +48,13 @@ class Grouping:
         ]
         return np.array([":".join(names) for names in zip(*spelt, strict=True)], object)
 
+    def user_values(self, columns: Columns, rows: int) -> Array:
+        """The effects' columns for any rows: (rows, width)."""
+        return np.hstack([coding.matrix(columns, rows) for coding in self.codings])
+
     def values(self, columns: Columns, rows: int) -> Array:
-        """The engine's columns for other rows: (rows, width)."""
-        return np.hstack([coding.matrix(columns, rows) for coding in self.codings]) @ self.transform
+        """The same as the engine has them."""
+        return self.user_values(columns, rows) @ self.transform
 
     def codes(self, columns: Columns) -> Array:
         """Each row's level, or -1 where the fitted data do not have it."""

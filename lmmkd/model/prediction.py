@@ -11,7 +11,6 @@ from lmmkd.engine.crossproducts import RandomColumns
 from lmmkd.engine.effects import Effects
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError
-from lmmkd.formula import Name
 from lmmkd.model.cells import Needs, complete_rows
 from lmmkd.model.columns import Labels, alike_rows, column_of
 from lmmkd.model.fitting import Rows, Solution
@@ -24,9 +23,7 @@ def fitted_rows(solution: Solution, effects: Effects, rows: Rows) -> pd.DataFram
     """`observed`, `fitted`, `residual` and `weight` for the rows that the model used."""
     problem = solution.problem
     cells, kept = complete_rows(rows.source.frame(rows.needs.columns), rows.needs)
-    observed = cells.mean
-    if not isinstance(problem.formula.response, Name):
-        observed = problem.response(problem.formula.response, cells.columns)
+    observed = problem.observed(cells)
     x, pattern = _fixed_patterns(solution, cells.columns, len(cells))
     fitted = (problem.in_basis(x) @ solution.coefficients)[pattern]
     for grouping, means in zip(problem.groupings, effects.means, strict=True):

@@ -51,6 +51,11 @@ class Problem:
         weights = self.n_obs * np.log(self.mean_weight) - self.cells.log_weight
         return float(weights + reml * self.basis.log_det)
 
+    def observed(self, cells: Cells) -> Array:
+        """The response of other cells, transformed as the fitted ones were."""
+        plain = isinstance(self.formula.response, Name)
+        return cells.mean if plain else self.response(self.formula.response, cells.columns)
+
     def in_basis(self, rows: Array) -> Array:
         """Combinations (c, columns) of the user's fixed effects, as ones of the engine's."""
         return rows @ self.basis.transform

@@ -22,7 +22,8 @@ from lmmkd.progress import Progress
 from lmmkd.study.choosing import Choice, choose, ladder, studies_for
 from lmmkd.study.findings import Finding, Step, finding, finding_of_terms, words_for
 from lmmkd.study.options import IntervalOptions, StudyOptions
-from lmmkd.study.study import Study, Workspace
+from lmmkd.study.study import Study
+from lmmkd.study.workspace import Workspace
 
 MOST_SHOWN_LEVELS = 30  # a grouping with more has its effects summed up, not listed
 

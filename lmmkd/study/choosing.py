@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from lmmkd.inference.compare import Comparison, compare
 from lmmkd.model.result import Model
 from lmmkd.study.options import StudyOptions
-from lmmkd.study.study import Study, Workspace
+from lmmkd.study.study import Study
+from lmmkd.study.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)

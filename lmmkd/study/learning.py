@@ -11,7 +11,7 @@ from lmmkd.recommend.methods import check_fit, find_method
 from lmmkd.study.options import EvaluationOptions, RequestOptions, TrainingOptions
 
 if TYPE_CHECKING:
-    from lmmkd.study.study import Workspace
+    from lmmkd.study.workspace import Workspace
 
 
 def check(workspace: "Workspace", options: EvaluationOptions | TrainingOptions) -> None:

@@ -18,10 +18,10 @@ from lmmkd.study import learning
 from lmmkd.study.analysis import Analysis, analyse
 from lmmkd.study.choosing import studies_for
 from lmmkd.study.findings import unit_of
-from lmmkd.study.options import RadarOptions, RunOptions, ScanOptions
+from lmmkd.study.options import RunOptions, ScanOptions
 from lmmkd.study.radar import Radar, radar
-from lmmkd.study.scan import Scan, scan, study_to_scan
-from lmmkd.study.study import Workspace
+from lmmkd.study.scan import Scan, plan_scan, scan
+from lmmkd.study.workspace import Workspace
 
 if TYPE_CHECKING:
     from lmmkd.recommend import Evaluation, Recommender
@@ -127,16 +127,14 @@ def _check(workspace: Workspace, options: RunOptions) -> None:
                 each.check_contrast(study.contrast)
             if study.predict:
                 open_source(study.predict)
-    both: ScanOptions | RadarOptions
-    for number, both in enumerate(options.scans, start=1):
-        with _located(f"Scan {number}"):
-            check_share("alpha", both.alpha)
-            study_to_scan(workspace.select(both), both)[0].check_contrast(both.contrast)
-    for number, both in enumerate(options.radars, start=1):
+    for number, scanned in enumerate(options.scans, start=1):
+        with _located(f"Scan {number}" if several else ""):
+            plan_scan(workspace.select(scanned), scanned)
+    for number, overlay in enumerate(options.radars, start=1):
         with _located(f"Radar {number}"):
-            check_share("level", both.level)
-            for genre in both.genres or [both.genre]:
-                workspace.study(replace(both, genre=genre))
+            check_share("level", overlay.level)
+            for genre in overlay.genres or [overlay.genre]:
+                workspace.study(replace(overlay, genre=genre))
     for name, learner in (("evaluate", options.evaluate), ("recommender", options.recommender)):
         if learner:
             with _located(name):

@@ -1,33 +1,29 @@
 """The factor's test and contrast in every genre, movie or other slice, ranked."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lmmkd.data import Source, find_column
-from lmmkd.data.cells import label
-from lmmkd.data.names import usual_column
-from lmmkd.data.selection import split_genres
+from lmmkd.data import Source
 from lmmkd.engine.linalg import Array
 from lmmkd.engine.reweighting import can_reweight
 from lmmkd.errors import DataError, LmmkdError, OptionError, check_share
 from lmmkd.formula import Formula, parse
 from lmmkd.inference.contrasts import Contrast, contrast_for
 from lmmkd.inference.multiplicity import benjamini_hochberg
-from lmmkd.inference.slices import SliceTests, batch_tests, solution_tests
+from lmmkd.inference.slices import batch_tests, solution_tests
 from lmmkd.model.cells import Cells, left_out_note
-from lmmkd.model.columns import Labels, as_labels
-from lmmkd.model.fitting import solve_formula
+from lmmkd.model.fitting import Rows, Solution, solve_formula
 from lmmkd.model.hypotheses import find_factor
-from lmmkd.model.problem import state
+from lmmkd.model.problem import Problem, state
 from lmmkd.model.tails import t_quantile
 from lmmkd.study.options import ModelOptions, ScanOptions
 from lmmkd.study.recipe import Recipe
-from lmmkd.study.study import Study, Workspace
+from lmmkd.study.slicing import Slicing, slicing_column, slicing_of
+from lmmkd.study.study import Study
+from lmmkd.study.workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,42 +63,37 @@ class Scan:
 
 
 @dataclass(frozen=True, eq=False)
-class _Slicing:
-    """Each slice is the cells that have certain levels of one column."""
+class _Test:
+    """What to fit and test in every slice. It travels to workers, so it holds no data."""
 
-    names: list[str]
-    level_of: Array  # (cells,)
-    levels: list[Array] | None  # None: slice i is level i
+    recipe: Recipe | None
+    options: ModelOptions
+    factor: str
+    contrast: Contrast
 
-    def sizes(self, count: Array) -> Array:
-        per_level = np.bincount(self.level_of, count).astype(int)
-        return (
-            per_level
-            if self.levels is None
-            else np.array([per_level[own].sum() for own in self.levels])
-        )
+    def of_cells(self, cells: Cells) -> pd.DataFrame | str:
+        """One slice's row of results, or the reason why it has none."""
+        try:
+            formula = _formula(self.recipe, self.options, cells)
+            solution = solve_formula(
+                formula, cells, reml=self.options.reml, solver=self.options.solver
+            )
+            return self.of_solution(solution)
+        except LmmkdError as error:
+            return str(error)
 
-    def cells(self, slices: Array) -> Iterator[Array]:
-        if self.levels is not None:
-            for index in slices:
-                yield np.flatnonzero(
-                    np.isin(np.arange(self.level_of.max() + 1), self.levels[index])[self.level_of]
-                )
-        elif len(slices):
-            wanted = np.flatnonzero(np.isin(self.level_of, slices))
-            wanted = wanted[np.argsort(self.level_of[wanted], kind="stable")]
-            yield from np.split(wanted, np.searchsorted(self.level_of[wanted], slices[1:]))
+    def of_solution(self, solution: Solution) -> pd.DataFrame | str:
+        if not solution.point.converged[0]:
+            return "The optimizer did not converge."
+        return solution_tests(solution, self.factor, self.contrast)
 
 
 def scan(workspace: Workspace, options: ScanOptions) -> Scan:
-    check_share("alpha", options.alpha)
     source = workspace.select(options)
-    study, column = study_to_scan(source, options)
-    rows = replace(study.rows, labels=(*study.rows.labels, column))
-    rows = rows.needing(keys=tuple(dict.fromkeys([*rows.needs.keys, column])))
+    rows, recipe = plan_scan(source, options)
     cells = rows.tally(workspace.mapper, workspace.progress)
-    slicing = _slicing(source, column, as_labels(cells.columns[column]), options.by)
-    sizes = slicing.sizes(cells.count)
+    slicing = slicing_of(source, cells, options.by)
+    sizes = slicing.sizes(cells)
     chosen = np.flatnonzero(sizes >= options.min_ratings)
     if not len(chosen):
         raise DataError(
@@ -110,47 +101,29 @@ def scan(workspace: Workspace, options: ScanOptions) -> Scan:
             f"the most is {sizes.max():,}. Lower --min-ratings."
         )
 
-    recipe = study.asked and study.asked.suited_to(cells)[0]
+    recipe = recipe and recipe.suited_to(cells)[0]
     whole = state(_formula(recipe, options, cells), cells)
     name, factor = find_factor(whole, recipe.factor if recipe else options.factor)
-    contrast = contrast_for(whole, name, options.contrast)
-    results: list[SliceTests] = []
-    if recipe and not recipe.crossed and slicing.levels is None and can_reweight(whole.design):
-        tests, means = batch_tests(whole, slicing.level_of, chosen, contrast, options.reml)
-        results.append((tests.assign(formula=whole.formula.text), means))
-    reusable = (
-        slicing.levels is not None and not source.selection_label
-    )  # only genres have such labels
-    known = workspace.fitted(options) if reusable else {}
-    for index in np.setdiff1d(chosen, results[0][0].index if results else []):
-        if model := known.get(slicing.names[index]):
-            tests, means = solution_tests(model.solution, name, contrast)
-            results.append(
-                (tests.assign(formula=model.formula).set_axis([index]), means.set_axis([index]))
-            )
-
-    left = np.setdiff1d(chosen, [index for tests, _ in results for index in tests.index]).astype(
-        int
+    test = _Test(
+        recipe, ModelOptions.out_of(options), name, contrast_for(whole, name, options.contrast)
     )
-    fit = partial(_fit_slice, recipe, ModelOptions.out_of(options), name, contrast)
-    skipped = []
-    for done, outcome in enumerate(workspace.mapper(fit, map(cells.taking, slicing.cells(left)))):
-        index = left[done]
-        if isinstance(outcome, str):
-            skipped.append((slicing.names[index], sizes[index], outcome))
-        else:
-            results.append((outcome[0].set_axis([index]), outcome[1].set_axis([index])))
-        workspace.progress("Scanning", done + 1, len(left))
-    if len(skipped) == len(chosen):
-        raise DataError(f"No {options.by} could be fitted. For {skipped[0][0]}: {skipped[0][2]}")
-
-    tests = (
-        pd.concat([tests for tests, _ in results if len(tests)])
-        .sort_index()
-        .sort_values("p_value", kind="stable")
+    results, reasons = _test_slices(workspace, test, whole, slicing, chosen)
+    failed = sorted(reasons)
+    skipped = pd.DataFrame(
+        {
+            "name": slicing.names[failed],
+            "n_obs": sizes[failed],
+            "reason": [reasons[i] for i in failed],
+        }
     )
-    means = pd.concat([means for _, means in results if len(means)]).reindex(
-        tests.index, columns=factor.suffixes
+    if not results:
+        raise DataError(
+            f"No {options.by} could be fitted. For {skipped['name'][0]}: {skipped['reason'][0]}"
+        )
+
+    tests = pd.concat(results).sort_index().sort_values("p_value", kind="stable")
+    tests = tests.assign(name=slicing.names[tests.index], n_obs=sizes[tests.index]).reset_index(
+        drop=True
     )
     notes = [*source.notes, *([left_out_note(cells)] if cells.left_out else [])]
     if too_small := len(sizes) - len(chosen):
@@ -158,93 +131,81 @@ def scan(workspace: Workspace, options: ScanOptions) -> Scan:
             f"{too_small:,} with fewer than {options.min_ratings:,} ratings were passed over."
         )
     return Scan(
-        options.by,
-        name,
-        str(contrast),
-        "REML" if options.reml else "ML",
-        options.alpha,
-        _ranked(
-            tests, np.array(slicing.names, object)[tests.index], sizes[tests.index], options.alpha
-        ),
-        means.reset_index(drop=True),
-        pd.DataFrame(skipped, columns=["name", "n_obs", "reason"]),
-        tuple(notes),
+        by=options.by,
+        factor=name,
+        contrast=str(test.contrast),
+        method="REML" if options.reml else "ML",
+        alpha=options.alpha,
+        slices=_with_rates_and_intervals(tests, options.alpha),
+        means=pd.DataFrame(list(tests["means"]), columns=factor.suffixes),
+        skipped=skipped,
+        notes=tuple(notes),
     )
 
 
-def study_to_scan(source: Source, options: ScanOptions) -> tuple[Study, str]:
-    """The model for one slice, and the column that slices. Nothing is read."""
-    by = options.by.casefold()
-    column = usual_column(source.columns, ["genres", "genre"]) if by == "genre" else None
-    if by in ("movie", "item") and source.roles.item:
-        column = source.roles.item
-    column = column or find_column(source.columns, options.by)
+def plan_scan(source: Source, options: ScanOptions) -> tuple[Rows, Recipe | None]:
+    """The rows to read, and the default model of one slice. Nothing is read yet."""
+    check_share("alpha", options.alpha)
+    column = slicing_column(source, options.by)
     # A slice of one movie has the paper's model, so the users need not be told apart.
     paper = options.paper or (options.formula is None and column == source.roles.item)
     study = Study(source, replace(ModelOptions.out_of(options), paper=paper))
+    study.check_contrast(options.contrast)
     if recipe := study.asked:
         if column == recipe.factor:
             raise OptionError(
                 f"{column} is the factor, so a slice has one level of it. Scan by another column."
             )
-        study.asked = replace(
+        recipe = replace(
             recipe, attributes=tuple(name for name in recipe.attributes if name != column)
         )
-    return study, column
+    return study.rows.also_by(column), recipe
 
 
-def _slicing(source: Source, column: str, labels: Labels, by: str) -> _Slicing:
-    if by.casefold() == "genre":
-        lists = [split_genres(level) for level in labels.levels]
-        genres = sorted({genre for each in lists for genre in each})
-        return _Slicing(
-            genres, labels.codes, [np.flatnonzero([g in each for each in lists]) for g in genres]
-        )
-    items = source.items if column == source.roles.item else None
-    if items is not None and "title" in items:
-        return _Slicing(list(map(str, items["title"].loc[labels.levels])), labels.codes, None)
-    return _Slicing(list(map(label, labels.levels)), labels.codes, None)
+def _test_slices(
+    workspace: Workspace, test: _Test, whole: Problem, slicing: Slicing, chosen: Array
+) -> tuple[list[pd.DataFrame], dict[int, str]]:
+    """Results indexed by slice, and reasons for the rest. Each slice takes the cheapest way open:
+    one batch for all, a fit that the run already has, or a fit of its own."""
+    outcomes: dict[int, pd.DataFrame | str] = {}
+    results = []
+    if slicing.holds is not None:
+        fitted = workspace.fitted_genres(test.options)
+        known = [index for index in chosen if slicing.names[index] in fitted]
+        outcomes = {
+            index: test.of_solution(fitted[slicing.names[index]].solution) for index in known
+        }
+    elif test.recipe and not test.recipe.crossed and can_reweight(whole.design):
+        results = batch_tests(whole, slicing.level_of, chosen, test.contrast, test.options.reml)
+
+    left = chosen[
+        ~np.isin(chosen, [*outcomes, *(index for batch in results for index in batch.index)])
+    ]
+    each_cells = map(whole.cells.taking, slicing.members(left))
+    for done, outcome in enumerate(workspace.mapper(test.of_cells, each_cells)):
+        outcomes[left[done]] = outcome
+        workspace.progress("Scanning", done + 1, len(left))
+    reasons = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, str)}
+    results += [
+        row.set_axis([index]) for index, row in outcomes.items() if not isinstance(row, str)
+    ]
+    return results, reasons
 
 
 def _formula(recipe: Recipe | None, options: ModelOptions, cells: Cells) -> Formula:
     if recipe is None:
         return parse(str(options.formula))
-    return recipe.formula(cells, (*recipe.attributes, *recipe.crossed))
+    suited, _ = recipe.suited_to(cells)
+    return suited.formula(cells, (*suited.attributes, *suited.crossed))
 
 
-def _fit_slice(
-    recipe: Recipe | None, options: ModelOptions, factor: str, contrast: Contrast, cells: Cells
-) -> SliceTests | str:
-    """A slice's tests, or the reason why it has none. This may run on a worker."""
-    try:
-        formula = _formula(recipe and recipe.suited_to(cells)[0], options, cells)
-        solution = solve_formula(formula, cells, reml=options.reml, solver=options.solver)
-        if not solution.point.converged[0]:
-            return "The optimizer did not converge."
-        tests, means = solution_tests(solution, factor, contrast)
-    except LmmkdError as error:
-        return str(error)
-    return tests.assign(formula=formula.text), means
-
-
-def _ranked(tests: pd.DataFrame, names: Array, sizes: Array, alpha: float) -> pd.DataFrame:
+def _with_rates_and_intervals(tests: pd.DataFrame, alpha: float) -> pd.DataFrame:
     reach = t_quantile(1 - alpha, tests["df"]) * tests["std_error"]
-    table = tests.assign(
-        name=names,
-        n_obs=sizes,
+    return tests[["name", "n_obs", "p_value"]].assign(
         q_value=benjamini_hochberg(tests["p_value"].to_numpy()),
+        contrast=tests["contrast"],
+        std_error=tests["std_error"],
         lower=tests["contrast"] - reach,
         upper=tests["contrast"] + reach,
+        formula=tests["formula"],
     )
-    columns = [
-        "name",
-        "n_obs",
-        "p_value",
-        "q_value",
-        "contrast",
-        "std_error",
-        "lower",
-        "upper",
-        "formula",
-    ]
-    return table[columns].reset_index(drop=True)

@@ -1,13 +1,12 @@
 """One selection of the data and the family of models on it, each fitted at most once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
 from lmmkd.cluster import Mapper
-from lmmkd.data import Roles, Selection, Source, open_source
+from lmmkd.data import Source
 from lmmkd.data.cells import label
 from lmmkd.errors import OptionError
 from lmmkd.formula import parse
@@ -17,12 +16,13 @@ from lmmkd.model.fitting import Rows, rows_for, solve_formula
 from lmmkd.model.hypotheses import find_factor
 from lmmkd.model.result import Model
 from lmmkd.progress import Progress, silent
-from lmmkd.study.options import DataOptions, ModelOptions, SelectionOptions
+from lmmkd.study.options import ModelOptions
 from lmmkd.study.recipe import Recipe, recipe_for
 
 
 class Study:
-    """With a formula, the family is that one model and `recipe` is None."""
+    """`asked` is the default model that the options call for, and `recipe` what the rows support
+    of it. With a formula both are None, and the family is that one model."""
 
     def __init__(
         self,
@@ -30,7 +30,8 @@ class Study:
         options: ModelOptions,
         mapper: Mapper = map,
         progress: Progress = silent,
-    ):
+        index: pd.Index | None = None,
+    ) -> None:
         """`source` is already narrowed to the selection. Nothing is read until it is needed."""
         self.source, self.options, self.mapper, self.progress = source, options, mapper, progress
         self._fits: dict[tuple[tuple[str, ...], tuple[str, ...]], Model] = {}
@@ -38,13 +39,13 @@ class Study:
         if options.formula is None:
             self.asked = recipe_for(source, options)
             needs = self.asked.needs(options.weights)
-            self.rows = Rows(source, needs, needs.keys)
+            self.rows = Rows(source, needs, needs.keys, index)
         elif options.paper or options.random is not None:
             raise OptionError(
                 "A formula says everything about the model. Leave out --paper and --random."
             )
         else:
-            self.rows = rows_for(parse(options.formula), source, options.weights)
+            self.rows = rows_for(parse(options.formula), source, options.weights, index)
 
     @cached_property
     def cells(self) -> Cells:
@@ -138,46 +139,3 @@ class Study:
             ),
             rows,
         )
-
-
-class Workspace:
-    """Opened data, and the studies of it so far, so that a run reads and fits nothing twice."""
-
-    def __init__(
-        self, options: DataOptions, mapper: Mapper = map, progress: Progress = silent
-    ) -> None:
-        roles = Roles(options.user_column, options.item_column, options.rating_column)
-        self.source = open_source(
-            options.data, roles=roles, users=options.users, items=options.items
-        )
-        self.index = options.data.index if isinstance(options.data, pd.DataFrame) else None
-        self.mapper, self.progress = mapper, progress
-        self._studies: dict[tuple[str, ModelOptions], Study] = {}
-
-    def select(self, options: SelectionOptions) -> Source:
-        if options.movie is None and options.genre is None and not options.where:
-            return self.source
-        return self.source.select(Selection(options.movie, options.genre, options.where))
-
-    def study(self, options: ModelOptions) -> Study:
-        source = self.select(options)
-        key = source.selection_label, _unselected(options)
-        if key not in self._studies:
-            study = self._studies[key] = Study(source, key[1], self.mapper, self.progress)
-            if source is self.source:
-                study.rows = replace(study.rows, index=self.index)
-        return self._studies[key]
-
-    def fitted(self, options: ModelOptions) -> dict[str, Model]:
-        """The models that these options give, where already fitted, by their selection's label."""
-        wanted = _unselected(options)
-        return {
-            selection: model
-            for (selection, own), study in self._studies.items()
-            if replace(own, paper=wanted.paper) == wanted
-            and (model := study.already_fitted(paper=bool(wanted.paper)))
-        }
-
-
-def _unselected(options: ModelOptions) -> ModelOptions:
-    return replace(ModelOptions.out_of(options), movie=None, genre=None, where=())

@@ -3,7 +3,7 @@ import pytest
 
 from lmmkd.study.analysis import analyse
 from lmmkd.study.options import DataOptions, StudyOptions
-from lmmkd.study.study import Workspace
+from lmmkd.study.workspace import Workspace
 from tests import tables
 
 

@@ -36,6 +36,8 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a title such as "$1,000,000 Duck" is text
     "text.usetex": False,
     "font.size": 10,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.08,
     "text.color": INK,
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,

@@ -1,0 +1,69 @@
+"""Joining and selecting rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lmmkd.data.cells import Kind, convert
+from lmmkd.data.join import Lookup, take
+from lmmkd.data.selection import Condition
+from lmmkd.data.table import Chunk, Columns
+
+
+@dataclass(frozen=True)
+class Query:
+    """From the ratings' own columns to joined, selected rows: the same for a chunk as for all."""
+
+    lookups: tuple[Lookup, ...]
+    conditions: tuple[Condition, ...]
+    labels: frozenset[str]
+
+    def side(self, name: str) -> Lookup | None:
+        return next((lookup for lookup in self.lookups if name in lookup.columns), None)
+
+    def needs(self, columns: Iterable[str]) -> list[str]:
+        """The ratings' own columns to read. Ids are always read, so none goes unchecked."""
+        names = [*columns, *(condition.column for condition in self.conditions)]
+        own = [name for name in names if self.side(name) is None]
+        return list(dict.fromkeys([*own, *(lookup.key for lookup in self.lookups)]))
+
+    def run(
+        self, own: Columns, rows: Mapping[str, np.ndarray], columns: Sequence[str]
+    ) -> pd.DataFrame:
+        """`rows` holds each rating's position in each lookup, by the lookup's key."""
+        kept = None
+        for condition in self.conditions:
+            if lookup := self.side(condition.column):
+                listed = condition.holds(self._fact(lookup, condition.column))
+                holds = np.append(listed, False)[rows[lookup.key]]
+            else:
+                holds = condition.holds(own[condition.column])
+            kept = holds if kept is None else kept & holds
+        chosen = None if kept is None else np.flatnonzero(kept)
+        if chosen is not None:
+            rows = {key: positions[chosen] for key, positions in rows.items()}
+        ids = {lookup.key: lookup.ids for lookup in self.lookups}
+        found = {}
+        for name in columns:
+            if lookup := self.side(name):
+                found[name] = take(self._fact(lookup, name), rows[lookup.key])
+            elif name in ids and (ids[name].dtype.kind, own[name].dtype.kind) != ("i", "i"):
+                found[name] = take(ids[name], rows[name])  # Spelt as the lookup spells them.
+            else:
+                found[name] = own[name] if chosen is None else take(own[name], chosen)
+        count = len(next(iter(own.values())) if chosen is None else chosen)
+        return pd.DataFrame(found, pd.RangeIndex(count), copy=False)
+
+    def run_on_chunk(
+        self, chunk: Chunk, kinds: Mapping[str, Kind], columns: Sequence[str]
+    ) -> pd.DataFrame:
+        cells = chunk.read(kinds)
+        own = {name: convert(cells[name], kind) for name, kind in kinds.items()}
+        locate = next(iter(cells.values())).locate
+        rows = {lookup.key: lookup.positions(own[lookup.key], locate) for lookup in self.lookups}
+        return self.run(own, rows, columns)
+
+    def _fact(self, lookup: Lookup, name: str) -> pd.Series:
+        return lookup.column(name, as_labels=name in self.labels)

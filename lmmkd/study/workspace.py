@@ -1,0 +1,56 @@
+"""The opened data of one command or run."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from lmmkd.cluster import Mapper
+from lmmkd.data import Roles, Selection, Source, open_source
+from lmmkd.model.result import Model
+from lmmkd.progress import Progress, silent
+from lmmkd.study.options import DataOptions, ModelOptions, SelectionOptions
+from lmmkd.study.study import Study
+
+
+class Workspace:
+    """Opened data, and the studies of it so far, so that a run reads and fits nothing twice."""
+
+    def __init__(
+        self, options: DataOptions, mapper: Mapper = map, progress: Progress = silent
+    ) -> None:
+        roles = Roles(options.user_column, options.item_column, options.rating_column)
+        self.source = open_source(
+            options.data, roles=roles, users=options.users, items=options.items
+        )
+        self.index = options.data.index if isinstance(options.data, pd.DataFrame) else None
+        self.mapper, self.progress = mapper, progress
+        self._studies: dict[tuple[str, ModelOptions], Study] = {}
+
+    def select(self, options: SelectionOptions) -> Source:
+        if options.movie is None and options.genre is None and not options.where:
+            return self.source
+        return self.source.select(Selection(options.movie, options.genre, options.where))
+
+    def study(self, options: ModelOptions) -> Study:
+        source = self.select(options)
+        key = source.selection_label, _unselected(options)
+        if key not in self._studies:
+            index = self.index if source is self.source else None
+            self._studies[key] = Study(source, key[1], self.mapper, self.progress, index)
+        return self._studies[key]
+
+    def fitted_genres(self, options: ModelOptions) -> dict[str, Model]:
+        """The models that these options give, where a study of a whole genre has them."""
+        if options.movie or options.genre or options.where:
+            return {}
+        wanted = _unselected(options)
+        return {
+            selection: model
+            for (selection, own), study in self._studies.items()
+            if replace(own, paper=wanted.paper) == wanted
+            and (model := study.already_fitted(paper=bool(wanted.paper)))
+        }
+
+
+def _unselected(options: ModelOptions) -> ModelOptions:
+    return replace(ModelOptions.out_of(options), movie=None, genre=None, where=())
