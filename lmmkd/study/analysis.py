@@ -114,7 +114,7 @@ def analyse(workspace: Workspace, options: StudyOptions, seed: int) -> Analysis:
         for choice in choices
     ]
     if contrast and merges[0]:
-        words = words_for(source, contrast, study.recipe)
+        words = words_for(source, merges[0].factor, contrast, study.recipe)
         verdict = finding(steps, merges[0], words, model.residual_std_dev)
     else:
         verdict = finding_of_terms(model.f_tests, options.significance)

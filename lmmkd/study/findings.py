@@ -19,6 +19,7 @@ Outcome = Literal[
 
 SHRINKS_BELOW = 2 / 3  # of the paper's estimate
 TOO_WIDE = 0.5  # residual SDs on each side: such an interval rules out nothing of interest
+_SEXES = {"m": "men", "male": "men", "f": "women", "female": "women"}
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,10 @@ def unit_of(source: Source) -> str:
     return "stars" if source.credit else "points"
 
 
-def words_for(source: Source, contrast: Contrast, recipe: Recipe | None) -> Words:
+def words_for(source: Source, factor: str, contrast: Contrast, recipe: Recipe | None) -> Words:
     items = "films" if source.credit else "items"
-    return Words(unit_of(source), items, contrast.sides, recipe.crossed if recipe else None)
+    first, second = (_people(side, factor) for side in contrast.sides)
+    return Words(unit_of(source), items, (first, second), recipe.crossed if recipe else None)
 
 
 def outcome_of(
@@ -112,29 +114,29 @@ def _size(outcome: Outcome, test: ContrastTest, alpha: float, words: Words) -> s
         return (
             f"There is too little data to compare {first} with {second}: one side has no ratings."
         )
-    interval = (
-        f"{100 * (1 - alpha):g}% interval {_signed(test.lower, test)} "
-        f"to {_signed(test.upper, test)}"
-    )
+    limits = f"{_signed(test.lower, test)} to {_signed(test.upper, test)}"
+    interval = f"{100 * (1 - alpha):g}% interval {limits}"
     if test.p_value < alpha:
-        size, direction = (
-            _signed(test.estimate, test)[1:],
-            "higher" if test.estimate > 0 else "lower",
-        )
-        return (
-            f"The {first} group rates {size} {words.unit} {direction} "
-            f"than the {second} group ({interval})."
-        )
+        size = f"{_signed(test.estimate, test)[1:]} {words.unit}"
+        direction = "higher" if test.estimate > 0 else "lower"
+        return f"{first[0].upper()}{first[1:]} rate {size} {direction} than {second} ({interval})."
     opening = (
-        "There is too little data to tell whether"
+        "too little data to tell whether"
         if outcome == "too little data"
-        else "There is no clear evidence that"
+        else "no clear evidence that"
     )
     return (
-        f"{opening} the {first} group rates differently from the {second} group: the estimate is "
+        f"There is {opening} {first} rate differently from {second}: the estimate is "
         f"{_signed(test.estimate, test)} {words.unit}, "
         f"and the data allow any gap in the {interval}."
     )
+
+
+def _people(side: str, factor: str) -> str:
+    """One side of a contrast, as the subject of a sentence."""
+    if factor.casefold() in ("gender", "sex") and side.casefold() in _SEXES:
+        return _SEXES[side.casefold()]
+    return f"people aged {side}" if factor.casefold() == "age" else f"those with {factor} “{side}”"
 
 
 def _groups(merge: MergeTests) -> str:
@@ -147,8 +149,8 @@ def _groups(merge: MergeTests) -> str:
         )
     if not len(differing):
         return (
-            f"None of the {len(pairs)} pairs of {merge.factor} groups can "
-            "be told apart once all are allowed for."
+            f"Testing all {len(pairs)} pairs of {merge.factor} groups at once, which asks more "
+            "than one planned comparison does, tells none apart."
         )
     widest = differing.iloc[
         differing["difference"].abs().argsort(kind="stable").to_numpy()[::-1][:3]
