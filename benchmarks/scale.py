@@ -7,7 +7,7 @@ import lmmkd
 from benchmarks import peers, processes
 
 # Millions of ratings, users and movies. These are the sizes of the MovieLens data sets.
-SIZES = [(1, 6_000, 3_700), (10, 70_000, 10_700), (20, 138_000, 27_000), (32, 200_000, 84_000)]
+SIZES = [(1, 6_000, 3_700), (10, 70_000, 10_700), (32, 200_000, 84_000)]
 AT_THE_LARGEST = [
     ["fit", "--paper"],
     ["merge"],

@@ -2,7 +2,7 @@
 # Chen et al. 2020 in full, under the paper's model and the default one.
 title: Does age change how people rate films?
 data: ml-1m
-output: ../reports/paper
+output: ../reports
 seed: 2020
 
 studies:

@@ -75,15 +75,22 @@ class Reweighting:
         n_rows = copies @ self.count
 
         q = self.layout.n_small_columns
-        values, vectors = np.linalg.eigh(corner[:, q:-1, q:-1])
-        known = (values > 1e-10 * values[:, -1:])[:, None]
+        seen, unseen = split_span(corner[:, q:-1, q:-1])
         restriction = np.zeros((batch, order - q + 1, order - q + 1))
-        restriction[:, :-1, :-1], restriction[:, -1, -1] = vectors * known, 1
+        restriction[:, :-1, :-1], restriction[:, -1, -1] = seen, 1
         if self.classes is None:
             surface = Surface(self.layout, n_rows, corner[:, None])
         else:
             surface = self.classes.resampled(np.asarray(copies), corner, n_rows)
-        return surface, restriction, (vectors * ~known) @ vectors.mT
+        return surface, restriction, unseen
+
+
+def split_span(products: Array) -> tuple[Array, Array]:
+    """From X'X (B, p, p): a basis of what X can estimate, padded with columns of zeros, and the
+    projector on what it cannot."""
+    values, vectors = np.linalg.eigh(products)
+    known = (values > 1e-10 * values[:, -1:])[:, None]
+    return vectors * known, (vectors * ~known) @ vectors.mT
 
 
 def _compact(keys: Array) -> Array:

@@ -13,7 +13,7 @@ from lmmkd.engine.crossproducts import Design, RandomColumns
 from lmmkd.engine.layout import Shape
 from lmmkd.engine.linalg import Array
 from lmmkd.engine.objective import Goal, Point
-from lmmkd.engine.reweighting import Reweighting, can_reweight
+from lmmkd.engine.reweighting import Reweighting, can_reweight, split_span
 from lmmkd.engine.system import DRAW, System
 from lmmkd.engine.threads import blas_threads, side_by_side, spans
 from lmmkd.errors import ModelError
@@ -109,22 +109,22 @@ class _Rebuilt:
             self.solver = "iterative"
 
     def refit(self, copies: Array) -> tuple[Point, Array]:
-        rank = len(self.solution.coefficients)
-        return Point.joined(list(side_by_side(self._refit_one, list(copies)))), np.zeros(
-            (1, rank, rank)
-        ).repeat(len(copies), 0)
+        points, unseen = zip(*side_by_side(self._refit_one, list(copies)), strict=True)
+        return Point.joined(list(points)), np.array(unseen)
 
-    def _refit_one(self, copies: Array) -> Point:
+    def _refit_one(self, copies: Array) -> tuple[Point, Array]:
         design = self.solution.problem.design
         cells = np.repeat(np.arange(len(self.unit)), copies[self.unit])
         copy = np.arange(len(cells)) - np.searchsorted(cells, cells)
         random = tuple(self._random(design, cells, copy, copies))
+        x, pattern = design.patterns, design.pattern[cells]
+        # A draw may miss every user of a rare level, and then has fewer fixed effects.
+        (seen,), (unseen,) = split_span((x.T * np.bincount(pattern, minlength=len(x)) @ x)[None])
+        seen = seen[:, seen.any(axis=0)]
         sums = (design.response, design.weight, design.spread, design.count)
-        drawn = Design(
-            design.patterns, design.pattern[cells], random, *(values[cells] for values in sums)
-        )
-        system = System.of(drawn, self.solver)
-        return system.fit(self.solution.reml, self.solution.root, DRAW)[1]
+        drawn = Design(x @ seen, pattern, random, *(values[cells] for values in sums))
+        _, point = System.of(drawn, self.solver).fit(self.solution.reml, self.solution.root, DRAW)
+        return replace(point, fixed=point.fixed @ seen.T), unseen
 
     def _random(
         self, design: Design, cells: Array, copy: Array, copies: Array

@@ -161,6 +161,19 @@ def test_a_case_draw_equals_a_fit_to_the_drawn_users_rows(right):
     np.testing.assert_allclose(ours, estimates(lmmkd.fit(f"rating ~ {right}", rows)), atol=2e-3)
 
 
+@pytest.mark.parametrize("random", ["(1 | user)", "(1 | user) + (1 | user:half)"])
+def test_a_case_draw_that_misses_a_rare_level_estimates_only_the_others(random):
+    data = tables.crossed(rows=600, users=30).assign(half=lambda rows: rows.index % 2)
+    data.loc[data["user"] == 0, "kind"] = "rare"
+    model = lmmkd.fit(f"rating ~ 0 + kind + {random}", data)
+    parameters = Parameters.of(model.solution.problem, {})
+    drawn = resampling.case_draws(model, parameters, 24, 7, silent)
+    missed = (np.random.default_rng(7).integers(30, size=(24, 30)) != 0).all(axis=1)
+    assert missed.any()
+    np.testing.assert_array_equal(np.isnan(drawn[:, 3]), missed)
+    assert np.isfinite(drawn[:, :3]).all()
+
+
 def test_the_basic_interval_mirrors_the_percentile_one():
     model = lmmkd.fit(MODEL, tables.one_way())
     percentile, basic = (

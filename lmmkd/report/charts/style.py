@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from PIL import Image
 
 from lmmkd.atomic import replacing
@@ -32,7 +33,11 @@ WIDTH = 6.4  # inches
 
 Drawing = Callable[[], Figure]
 
+# Matplotlib's own font lacks Chinese, Japanese and Korean. These fill in, where installed.
+_FALLBACK_FONTS = {"Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"}
+
 STYLE: dict[Any, Any] = {
+    "font.family": ["DejaVu Sans", *sorted(_FALLBACK_FONTS.intersection(get_font_names()))],
     "text.parse_math": False,  # a title such as "$1,000,000 Duck" is text
     "text.usetex": False,
     "font.size": 10,
