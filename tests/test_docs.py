@@ -31,15 +31,9 @@ def assert_prints(command, arguments, shown):
         assert " ".join(line.split()) in printed
 
 
-def needs_real_data(arguments):
-    return bool({"ml-1m", "food-world-cup.csv", "movies.lmmkd"} & set(arguments))
-
-
 def test_the_readme_on_the_built_in_data(command):
-    examples = [each for each in sessions("README.md") if not needs_real_data(each[0])]
-    assert examples
-    for example in examples:
-        assert_prints(command, *example)
+    _, typed = blocks("README.md", "sh")[0].splitlines()
+    assert_prints(command, shlex.split(typed, comments=True)[1:], ["Wrote report/report.html"])
     for block in blocks("README.md", "python"):
         exec(block, {})
 
@@ -48,8 +42,7 @@ def test_the_readme_on_real_data(command, real_data):
     Path("ml-1m").symlink_to(real_data / "ml-1m")
     shutil.copy(real_data / "tables" / "food-world-cup.csv", ".")
     for example in sessions("README.md"):
-        if needs_real_data(example[0]):
-            assert_prints(command, *example)
+        assert_prints(command, *example)
 
 
 def test_the_tutorial(command):
