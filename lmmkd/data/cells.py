@@ -157,7 +157,7 @@ def categorical(codes: np.ndarray, texts: Any, blank: np.ndarray | None = None) 
     """`texts[codes]` with levels in code point order. Code -1 and `blank` texts are missing."""
     texts = pc.cast(pa.array(texts, pa.string()) if isinstance(texts, list) else texts, pa.string())
     levels = pc.unique(texts if blank is None else texts.filter(~blank)).sort()
-    recode = np.append(pc.index_in(texts, levels).fill_null(-1).to_numpy(), -1)
+    recode = np.append(pc.index_in(texts, levels).fill_null(-1).to_numpy(), np.int32(-1))
     recode = recode.astype(np.min_scalar_type(-len(levels) - 1))
     return pd.Categorical.from_codes(recode[codes], pd.Index(levels.to_pandas()), validate=False)
 
