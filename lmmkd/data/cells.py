@@ -28,6 +28,7 @@ _NEIGHBOURS_OF_NA = ["EU", "EMEA", "APAC", "LATAM", "ZA"]  # North America, or N
 _TOTALS = ("total", "totals", "grand total")
 _GAPS = " \u00a0\u202f'’"  # Some of the ways to set thousands apart.
 _WHOLE = r"^-?\d+(\.0*)?$"
+_CODE = r"^\s*-?\d{1,3}([.,]0*)?\s*$"
 _LARGE = 10**9  # Whole numbers from here up are likely to be ids, whose every digit counts.
 
 
@@ -124,12 +125,13 @@ def judge(cells: Cells, *, is_id: bool = False) -> Kind | None:
     return Kind("float64", cells.decimal or ".")
 
 
-def looks_numeric(cells: Cells) -> bool:
-    """Whether the type, or else a spread of the cells, shows a column of numbers."""
+def looks_measured(cells: Cells) -> bool:
+    """Whether a spread of the cells shows numbers, and not only small whole ones as codes are."""
     values = cells.values
-    if not cells.untyped:
-        return types.is_numeric_dtype(values.dtype) and not types.is_bool_dtype(values.dtype)
-    return all(is_number(str(value)) for value in values.array[:: len(values) // 50 + 1].tolist())
+    if not cells.untyped and values.dtype.kind not in "iuf":
+        return False
+    spread = [str(value) for value in values.array[:: len(values) // 50 + 1].dropna().tolist()]
+    return all(map(is_number, spread)) and not all(re.match(_CODE, text) for text in spread)
 
 
 def convert(cells: Cells, kind: Kind) -> pd.Series:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lmmkd.data import roles as inference
+from lmmkd.data.ages import is_age_in_years
 from lmmkd.data.cells import StrayWordError
 from lmmkd.data.join import Lookup
 from lmmkd.data.names import usual_column
@@ -63,8 +64,15 @@ class Dataset:
         if self.known_attributes is not None:
             return self.known_attributes
         if lookup := self.user_lookup:
-            return tuple(inference.labels_among(lookup.columns, lookup.column))
+            facts = inference.readable_among(lookup.columns, lookup.column)
+            return tuple(
+                name for name, own in facts.items() if inference.forms_groups(own, len(own))
+            )
         return inference.attributes(self.roles, self._maybe_labels, self._sample.column)
+
+    def is_age_in_years(self, name: str) -> bool:
+        lookup = Query(self.lookups, (), self.ids).side(name)
+        return is_age_in_years(lookup.column(name) if lookup else self._sample.column(name))
 
     @cached_property
     def _sample(self) -> "Dataset":
@@ -74,8 +82,8 @@ class Dataset:
 
     @cached_property
     def _maybe_labels(self) -> list[str]:
-        """The columns that may hold labels. They are read together, since each is about to be."""
-        names = self.ratings.columns_with_words()
+        """Those that may hold labels or codes. They are read together, as each is about to be."""
+        names = self.ratings.columns_of_labels()
         with suppress(StrayWordError):
             self._sample.frame([*names, *self.ids])
         return names

@@ -106,6 +106,9 @@ def _delimiter(lines: list[str]) -> str:
         return "::"
     sample = "".join(filled)
     present = [mark for mark in ",;\t|" if mark in sample]
+    usual = [mark for mark in " ,;\t|" if 2 * sum(mark in line for line in filled) > len(filled)]
+    if usual == [" "]:  # As R's write.table saves a table.
+        return " "
     if len(present) < 2:
         return (present or [","])[0]
     from clevercsv import Detector

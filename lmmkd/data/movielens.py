@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 
+from lmmkd.data.ages import AGE_BANDS, AGE_CODES, OLDEST, age_band
 from lmmkd.data.cells import Kind, categorical, label
 from lmmkd.data.dataset import Dataset
 from lmmkd.data.delimited import Dialect, Head, TextChunk, records, split
@@ -22,7 +23,7 @@ from lmmkd.data.roles import Roles
 from lmmkd.data.selection import split_genres
 from lmmkd.data.source import Source
 from lmmkd.data.table import Table
-from lmmkd.data.vocabulary import AGE_BANDS, AGE_CODES, GENRES, OCCUPATIONS, age_band
+from lmmkd.data.vocabulary import GENRES, OCCUPATIONS
 from lmmkd.errors import DataError, listing
 
 ROLES = Roles("user", "movie", "rating")
@@ -223,7 +224,7 @@ def _users_table(file: File) -> Table:
     found = table.load(table.columns)
     ages = dict(zip(map(str, AGE_CODES), AGE_BANDS, strict=True))
     if is_100k:
-        ages = {str(years): age_band(years) for years in range(131)}
+        ages = {str(years): age_band(years) for years in range(OLDEST + 1)}
     occupations = {str(code): name for code, name in enumerate(OCCUPATIONS)}
     occupations |= {
         name: name for name in found["occupation"].cat.categories if not is_number(name)

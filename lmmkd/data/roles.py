@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from lmmkd.data.ages import is_age_in_years
 from lmmkd.data.cells import FEW_LEVELS, StrayWordError
 from lmmkd.data.names import ITEM_NAMES, RATING_NAMES, USER_NAMES, find_column, usual_column
 from lmmkd.errors import DataError
@@ -52,19 +53,36 @@ def with_item(roles: Roles, columns: Sequence[str], read: ReadColumn) -> Roles:
 
 
 def attributes(roles: Roles, columns: Sequence[str], read: ReadColumn) -> tuple[str, ...]:
-    """Labels that are constant within each user or, with no users, that have few levels."""
+    """Columns that are constant within each user and group them; with no users, few labels."""
     taken = {roles.user, roles.item, roles.rating}
     if roles.item:
         taken.update(item_descriptions(columns))
-    labels = labels_among((name for name in columns if name not in taken), read)
+    free = [name for name in columns if name not in taken]
     if roles.user is None:
         return tuple(
             name
-            for name, values in labels.items()
+            for name, values in labels_among(free, read).items()
             if 1 < values.nunique() <= min(FEW_LEVELS, len(values) - 1)
         )
     users = _codes(read(roles.user))
-    return tuple(name for name, values in labels.items() if _is_constant_within(users, values))
+    people = users.max(initial=-1) + 1
+    # With one row each, every column is constant within users, and numbers may be more ratings.
+    among = readable_among if len(users) > people else labels_among
+    return tuple(
+        name
+        for name, values in among(free, read).items()
+        if _is_constant_within(users, values) and forms_groups(values, people)
+    )
+
+
+def forms_groups(values: pd.Series, people: int) -> bool:
+    """Whether people share these labels or codes. A name or an address would repeat the user."""
+    count = values.nunique()
+    few = count <= min(FEW_LEVELS, people - 1)
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind == "b":
+        return few or count <= people / 2
+    is_code = few and count > 1 and values.dtype.kind in "iuf" and not (values % 1).any()
+    return is_code or is_age_in_years(values)
 
 
 def item_descriptions(columns: Sequence[str]) -> list[str]:
@@ -99,8 +117,9 @@ def _distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[int, int]:
 
 
 def _is_constant_within(groups: np.ndarray, values: pd.Series) -> bool:
-    both = (groups >= 0) & values.notna().to_numpy()
-    groups, codes = groups[both], values.array.codes[both]
+    codes = values.array.codes if values.dtype == "category" else _codes(values)
+    both = (groups >= 0) & (codes >= 0)
+    groups, codes = groups[both], codes[both]
     last = np.zeros(groups.max(initial=0) + 1, codes.dtype)
     last[groups] = codes
     return bool((last[groups] == codes).all())

@@ -7,6 +7,7 @@ from functools import partial
 
 import pandas as pd
 
+from lmmkd.data.ages import names_age
 from lmmkd.data.cells import Kind, label
 from lmmkd.data.dataset import Dataset
 from lmmkd.data.names import find_column, usual_column
@@ -52,6 +53,10 @@ class Source:
     def items(self) -> pd.DataFrame | None:
         """Every item, by id, whatever the selection. MovieLens has `title` and `genres`."""
         return self._data.items
+
+    def is_age_in_years(self, column: str) -> bool:
+        """Whatever the selection, so that every slice has the same bands."""
+        return names_age(column) and self._data.is_age_in_years(column)
 
     def genres(self) -> list[str]:
         if (column := self._genres_column) is None:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from lmmkd.data.cells import Cells, Kind, convert, judge, looks_numeric
+from lmmkd.data.cells import Cells, Kind, convert, judge, looks_measured
 
 Columns = dict[str, pd.Series]
 
@@ -48,11 +48,11 @@ class Table:
             return self
         return replace(self, split=[self.chunks[i] for i in (0, len(self.chunks) // 2, -1)].copy)
 
-    def columns_with_words(self) -> list[str]:
-        """All but the columns that plainly hold numbers. It is quick even on a wide table."""
+    def columns_of_labels(self) -> list[str]:
+        """All but the columns that plainly hold measurements. It is quick on a wide table."""
         one = len(self.chunks) == 1
         first = self._only_chunk if one else self.chunks[0].read(dict.fromkeys(self.columns))
-        return [name for name, cells in first.items() if not looks_numeric(cells)]
+        return [name for name, cells in first.items() if not looks_measured(cells)]
 
     def is_at_hand(self, columns: Sequence[str], ids: Collection[str]) -> bool:
         """Whether loading these columns whole would cost no more memory than one chunk."""

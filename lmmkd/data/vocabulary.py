@@ -1,11 +1,4 @@
-"""The levels that MovieLens 1M codes as numbers."""
-
-from bisect import bisect_right
-
-from lmmkd.errors import DataError
-
-AGE_BANDS = ("Under 18", "18-24", "25-34", "35-44", "45-49", "50-55", "56+")
-AGE_CODES = (1, 18, 25, 35, 45, 50, 56)  # Each band's first year.
+"""The occupations and genres that MovieLens codes as numbers."""
 
 # By code.
 OCCUPATIONS = (
@@ -21,9 +14,3 @@ GENRES = (
     "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller",
     "War", "Western",
 )  # fmt: skip
-
-
-def age_band(years: float) -> str:
-    if not 0 <= years <= 130:
-        raise DataError(f"{years} is not an age in years.")
-    return AGE_BANDS[bisect_right(AGE_CODES[1:], years)]

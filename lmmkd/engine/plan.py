@@ -1,6 +1,7 @@
 """Choosing how to solve a model from its estimated time and memory, before allocating either."""
 
 import os
+import re
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from lmmkd.engine.direct import DenseSolver, SparseSolver
 from lmmkd.engine.iterative import IterativeSolver
 from lmmkd.engine.layout import Shape
 from lmmkd.engine.schur import SolverFactory
-from lmmkd.errors import LimitError
+from lmmkd.errors import LimitError, OptionError
 
 SOLVERS: dict[str, SolverFactory] = {
     "dense": DenseSolver,
@@ -79,6 +80,8 @@ def _sparse_flops(cross: CrossProducts) -> float:
 def memory_limit() -> float:
     """Bytes that one job may plan to use: `LMMKD_MEMORY_GB`, or most of the machine's memory."""
     if stated := os.environ.get("LMMKD_MEMORY_GB"):
+        if not re.fullmatch(r"\d*\.?\d+", stated.strip()):
+            raise OptionError(f"LMMKD_MEMORY_GB must be a number, such as 16, not '{stated}'.")
         return float(stated) * 2**30
     if not hasattr(os, "sysconf"):
         return 8 * 2**30

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from lmmkd.formula.terms import Call, Expression, Name, Number, Operation, names_in
 from lmmkd.formula.tokens import Tokens
 
-FUNCTIONS = ("factor", "log", "sqrt", "scale", "center", "poly", "I")
-OUTERMOST_ONLY = ("factor", "poly")  # they do not give one number a row
+FUNCTIONS = ("factor", "log", "sqrt", "scale", "center", "poly", "I", "age_band")
+OUTERMOST_ONLY = ("factor", "age_band", "poly")  # they do not give one number a row
 MAX_DEGREE = 12
 
 

@@ -47,7 +47,8 @@ def batch_tests(
     reweighting = Reweighting(design, slice_of)
     n_slices, n_rows = len(reweighting.count), reweighting.count[chosen]
     regular = n_rows > problem.n_params
-    for codes in (design.pattern, *(columns.codes for columns in design.random)):
+    levels = factor.codes(problem.cells.columns)
+    for codes in (levels, *(columns.codes for columns in design.random)):
         width = int(codes.max()) + 1
         counts = np.bincount(slice_of * np.intp(width) + codes, minlength=n_slices * width)
         distinct = np.count_nonzero(counts.reshape(-1, width)[chosen], axis=1)

@@ -12,6 +12,7 @@ from lmmkd.formula import Formula
 from lmmkd.model.coding import Coding
 from lmmkd.model.grouping import Grouping
 
+FEWEST_ROWS = 4
 MAX_FIXED_COLUMNS = 2500
 
 

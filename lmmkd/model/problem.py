@@ -109,7 +109,7 @@ def state(formula: Formula, cells: Cells) -> Problem:
     if cells.weight is not cells.count:
         mean_weight = float(cells.weight.sum() / n_obs)
         weight, spread = weight / mean_weight, spread / mean_weight
-    checks.enough_rows(n_obs, 4)
+    checks.enough_rows(n_obs, checks.FEWEST_ROWS)
     groupings = learn_groupings(formula.random, cells, weight)
 
     columns = {name.name: cells.columns[name.name] for name in formula.fixed.names}

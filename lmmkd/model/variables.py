@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lmmkd.data.ages import AGE_BANDS, band_codes
 from lmmkd.data.cells import label
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError, ModelError, TooLittleDataError, listing
@@ -15,6 +16,7 @@ from lmmkd.model.columns import Column, Labels, as_labels
 
 Columns = Mapping[str, Column]
 
+_FACTORS = ("factor", "age_band")
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _ROW_BY_ROW = {"log": np.log, "sqrt": np.sqrt, "-": np.negative, "I": np.positive, "(": np.positive}
 
@@ -96,8 +98,11 @@ class Factor:
         """Indicators (rows, levels)."""
         return (self.codes(columns)[:, None] == np.arange(self.width)).astype(float)
 
+    def labels(self, columns: Columns) -> Labels:
+        return as_labels(_factor_source(self.expression, columns, self.arithmetic, None))
+
     def codes(self, columns: Columns) -> Array:
-        given = as_labels(_factor_source(self.expression, columns, self.arithmetic, None))
+        given = self.labels(columns)
         positions = positions_among(given.levels, self.levels)
         if (positions < 0).any():
             raise DataError(
@@ -133,7 +138,7 @@ Variable = Factor | Numeric
 def learn_variable(expression: Expression, columns: Columns, count: Array) -> Variable:
     arithmetic = Arithmetic()
     is_text = isinstance(expression, Name) and isinstance(columns[expression.name], Labels)
-    if not (is_text or (isinstance(expression, Call) and expression.function == "factor")):
+    if not (is_text or (isinstance(expression, Call) and expression.function in _FACTORS)):
         arithmetic(expression, columns, count)
         return Numeric(expression, arithmetic)
     column = _factor_source(expression, columns, arithmetic, count)
@@ -163,4 +168,6 @@ def _factor_source(
     expression: Expression, columns: Columns, arithmetic: Arithmetic, count: Array | None
 ) -> Column:
     inner = expression.argument if isinstance(expression, Call) else expression
+    if isinstance(expression, Call) and expression.function == "age_band":
+        return Labels(band_codes(arithmetic(inner, columns, count)), np.array(AGE_BANDS, object))
     return columns[inner.name] if isinstance(inner, Name) else arithmetic(inner, columns, count)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lmmkd.data import Source
+from lmmkd.data.ages import AGE_BANDS, band_codes
 from lmmkd.data.cells import label
 from lmmkd.errors import DataError, LimitError, OptionError, listing
 from lmmkd.recommend.catalog import Catalog
@@ -111,8 +112,10 @@ def _attributes(
     if source.users is None:
         return {}, codes
     for name in source.attributes:
-        values = source.users[name].reindex(user_ids).astype("category")
-        values = values.cat.remove_unused_categories()
+        values = source.users[name].reindex(user_ids)
+        if source.is_age_in_years(name):
+            values = pd.Series(pd.Categorical.from_codes(band_codes(values), AGE_BANDS))
+        values = values.astype("category").cat.remove_unused_categories()
         names = [label(level) for level in values.cat.categories]
         if len(names) > MAX_LEVELS:
             notes.append(f"Left out the attribute '{name}': it has over {MAX_LEVELS} values.")

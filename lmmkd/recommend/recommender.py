@@ -212,7 +212,7 @@ def train(
         "fit": fit if method in CAN_SAMPLE else None,
         "selection": source.selection_label,
         "users": history.n_users,
-        "items": history.n_items,
+        "items": int(np.count_nonzero(history.item_counts)),
         "ratings": len(history.ratings),
         "attributes": list(catalog.levels),
         "item_features": history.features.shape[1],

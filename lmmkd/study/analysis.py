@@ -18,6 +18,7 @@ from lmmkd.model.columns import as_labels
 from lmmkd.model.hypotheses import find_factor, fixed_factors
 from lmmkd.model.result import Model
 from lmmkd.model.tails import normal_quantile
+from lmmkd.model.variables import Factor
 from lmmkd.progress import Progress
 from lmmkd.study.choosing import Choice, choose, ladder, studies_for
 from lmmkd.study.findings import Finding, Step, finding, finding_of_terms, words_for
@@ -90,7 +91,7 @@ def analyse(workspace: Workspace, options: StudyOptions, seed: int) -> Analysis:
         verdict = Finding(
             "too little data", ("There is too little data to fit the model.", str(error))
         )
-        counts = _counts(study, study.asked.factor if study.asked else None)
+        counts = _counts(study, study.asked.factor if study.asked else None, None)
         return Analysis(name, options, verdict, counts, (), (), tuple(study.notes))
 
     model, factor, contrast = choices[0].model, None, None
@@ -124,9 +125,8 @@ def analyse(workspace: Workspace, options: StudyOptions, seed: int) -> Analysis:
         _analyse_model(choice, merge, contrast, options, seed, workspace.progress)
         for choice, merge in shown
     ]
-    return Analysis(
-        name, options, verdict, _counts(study, factor), steps, tuple(models), tuple(study.notes)
-    )
+    counts = _counts(study, factor, fixed_factors(problem).get(factor or ""))
+    return Analysis(name, options, verdict, counts, steps, tuple(models), tuple(study.notes))
 
 
 def _analyse_model(
@@ -159,11 +159,11 @@ def _analyse_model(
     )
 
 
-def _counts(study: Study, factor: str | None) -> pd.DataFrame:
+def _counts(study: Study, column: str | None, fitted: Factor | None) -> pd.DataFrame:
     cells = study.cells
-    if factor is None or factor not in cells.columns:
+    if column is None or column not in cells.columns:
         return pd.DataFrame()
-    levels = as_labels(cells.columns[factor])
+    levels = as_labels(cells.columns[column]) if fitted is None else fitted.labels(cells.columns)
     counts = {
         "level": list(map(label, levels.levels)),
         "ratings": np.bincount(levels.codes, cells.count).astype(int),

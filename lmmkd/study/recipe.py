@@ -8,6 +8,7 @@ from lmmkd.data.names import usual_column
 from lmmkd.errors import DataError, OptionError, TooLittleDataError, listing
 from lmmkd.formula import Formula, parse, quoted
 from lmmkd.model.cells import Cells, Needs
+from lmmkd.model.checks import FEWEST_ROWS, enough_rows
 from lmmkd.model.columns import Labels, as_labels
 from lmmkd.study.options import ModelOptions
 
@@ -23,24 +24,32 @@ class Recipe:
     attributes: tuple[str, ...]
     user: str | None
     item: str | None
+    in_years: bool = False  # whether the factor is an age that has to be put in bands
 
     @property
     def crossed(self) -> tuple[str, ...]:
         """The terms that the default model adds to the paper's."""
         return tuple(name for name in (self.user, self.item) if name is not None)
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The columns whose numbers only name groups."""
+        return (*[self.factor] * (not self.in_years), *self.attributes, *self.crossed)
+
     def needs(self, weights: str | None) -> Needs:
         return Needs((self.factor, *self.attributes, *self.crossed), self.rating, weights)
 
     def formula(self, cells: Cells, groups: Sequence[str]) -> Formula:
         if not groups:
+            enough_rows(int(cells.count.sum()), FEWEST_ROWS)
             raise TooLittleDataError(
-                f"No random term is left: in these {cells.count.sum():,.0f} "
-                "rows no attribute other "
-                f"than {self.factor} varies. Widen the selection, or name one with --random."
+                f"No random term is left: in these {cells.count.sum():,.0f} rows no attribute "
+                f"other than {self.factor} varies. Widen the selection, or name one with --random."
             )
         fixed = quoted(self.factor)
-        if not isinstance(cells.columns[self.factor], Labels):
+        if self.in_years:
+            fixed = f"age_band({fixed})"
+        elif not isinstance(cells.columns[self.factor], Labels):
             if (count := len(as_labels(cells.columns[self.factor]).levels)) > MOST_CODES:
                 raise DataError(
                     f"{self.factor} holds {count:,} different numbers, which are too many to be "
@@ -98,7 +107,8 @@ def recipe_for(source: Source, options: ModelOptions) -> Recipe:
         None if options.paper is True or name == factor or name in attributes else name
         for name in (roles.user, roles.item)
     )
-    return Recipe(roles.rating, factor, tuple(dict.fromkeys(attributes)), user, item)
+    in_years = source.is_age_in_years(factor)
+    return Recipe(roles.rating, factor, tuple(dict.fromkeys(attributes)), user, item, in_years)
 
 
 def _factor(source: Source, asked: str | None) -> str:

@@ -39,7 +39,7 @@ class Study:
         if options.formula is None:
             self.asked = recipe_for(source, options)
             needs = self.asked.needs(options.weights)
-            self.rows = Rows(source, needs, needs.keys, index)
+            self.rows = Rows(source, needs, self.asked.labels, index)
         elif options.paper or options.random is not None:
             raise OptionError(
                 "A formula says everything about the model. Leave out --paper and --random."

@@ -27,6 +27,7 @@ EXPECTED = pd.DataFrame(
         CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
         CLEAN.replace("1200.25", '"1,200.25"'),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("None,", "None,NA").replace(",,", ",NA,").replace(",", " "),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", " , "),
@@ -127,12 +128,12 @@ def test_side_tables_join_on_ids_however_spelt(saved):
 
 
 def test_roles_and_attributes(saved):
-    text = "Who,sex,dish,Score\n1,F,rice,3\n1,F,soup,4\n2,M,rice,5\n2,M,soup,1\n"
+    text = "Who,sex,dish,Score\n1,F,rice,3\n1,F,soup,4\n2,M,rice,5\n2,M,soup,1\n3,M,rice,2\n"
     assert open_source(saved(text)).roles == Roles(rating="Score")
     source = open_source(saved(text), roles=Roles(user="who"))
     assert source.roles == Roles("Who", "dish", "Score")
     assert source.attributes == ("sex",)
-    assert source.users["sex"].to_dict() == {1: "F", 2: "M"}
+    assert source.users["sex"].to_dict() == {1: "F", 2: "M", 3: "M"}
     assert source.items.index.tolist() == ["rice", "soup"]
     assert source.checksum() == hashlib.sha256(text.encode()).hexdigest()
 

@@ -47,6 +47,51 @@ def test_separate_tables_give_the_joined_tables_fit():
     assert apart.deviance == pytest.approx(lmmkd.fit(table, factor="kind").deviance)
 
 
+@pytest.fixture
+def export(demo):
+    """War films as a database would list them: ages in years, coded jobs, names and addresses."""
+    rows = demo[demo["genres"].str.contains("War")]
+    first_year = np.array([13, 18, 25, 35, 45, 50, 56])[rows["age"].cat.codes]
+    table = rows[["user", "movie", "rating", "gender"]].assign(
+        age=first_year + rows["user"] % 5,
+        occupation=rows["occupation"].cat.codes,
+        name="Person " + rows["user"].astype(str),
+        height=150 + rows["user"] % 47,
+    )
+    table.attrs = {}
+    return table
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_years_and_codes_give_the_fit_of_bands_and_names(demo, export, tmp_path, apart):
+    ratings = export[["user", "movie", "rating"]] if apart else export
+    ratings.to_csv(tmp_path / "export.csv", index=False)
+    users = export.drop(columns=["movie", "rating"]).drop_duplicates() if apart else None
+    model = lmmkd.fit(tmp_path / "export.csv", users=users)
+    clean = lmmkd.fit(demo, genre="War")
+    assert model.formula == clean.formula.replace("age", "age_band(age)")
+    pd.testing.assert_frame_equal(
+        model.marginal_means("age"), clean.marginal_means("age"), rtol=1e-4
+    )
+    assert model.predict({"age": 27.5})["prediction"][0] == pytest.approx(
+        clean.predict({"age": "25-34"})["prediction"][0]
+    )
+
+
+def test_years_are_banded_in_scans_reports_and_recommenders(demo, export, tmp_path):
+    banded = export.assign(age=demo["age"])
+    scans = [lmmkd.scan(table, "movie", min_ratings=5).slices for table in (export, banded)]
+    pd.testing.assert_frame_equal(*(s.drop(columns="formula") for s in scans), rtol=1e-2, atol=1e-4)
+    (study,) = lmmkd.write_report(export, tmp_path / "report", method="wald").studies
+    assert study.counts["ratings"].tolist() == banded.groupby("age", observed=True).size().tolist()
+    assert lmmkd.train(export).attributes["age"] == list(demo["age"].cat.categories)
+
+
+def test_an_impossible_age_is_refused(export):
+    with pytest.raises(DataError, match="999 is not an age in years"):
+        lmmkd.fit(export.assign(age=export["age"].where(export["user"] % 50 > 0, 999)))
+
+
 def test_the_survey_needs_no_options(real_data):
     model = lmmkd.fit(real_data / "tables" / "food-world-cup.csv")
     assert set(model.random_effects["group"]) == {
