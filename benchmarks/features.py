@@ -49,7 +49,7 @@ COMMANDS = [
     "ci ML-1M --genre Drama",
     "ci ML-1M --genre Film-Noir",
     "report ML-1M --movie Casablanca",
-    "ci ML-1M --method bootstrap --resample users --draws 40",
+    "ci ML-1M --method bootstrap --resample users",
     "run PAPER --data ML-1M -o paper",
     "fit zipped.zip",
     "fit text-ids.csv",

@@ -6,17 +6,28 @@ solved exactly. The rest takes a handful of iterations, and adds so little to th
 that a few seeded probes estimate it (Kündig and Sigrist, 2025).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from lmmkd.engine.linalg import Array
+from lmmkd.engine.linalg import Array, matched_pairs
 from lmmkd.engine.schur import Schur
 from lmmkd.errors import ModelError
 
 PROBES = 16
 FINE_BATCHES = 16  # of probes, for standard errors of single levels
 MAX_ITERATIONS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Where conjugate gradients ended, and each iteration's step sizes and residual ratios."""
+
+    solution: Array
+    residual: Array
+    steps: Array
+    ratios: Array
 
 
 class IterativeSolver:
@@ -35,10 +46,11 @@ class IterativeSolver:
         self.coarse_inverse = np.linalg.inv(coarse_matrix)
 
         self.probes = self._probes(seed=0)
-        self.solved_probes, steps, ratios = self._conjugate_gradients(self.probes, 1e-4)
+        run = self._conjugate_gradients(self.probes, 1e-4)
+        self.solved_probes = run.solution
         # log x is nearly x - 1, whose trace is known. Only the difference is left to chance.
         linear = flat.shape[1] - np.vdot(self.image @ self.coarse_inverse, self.image)
-        remainders = _log_less_linear(steps, ratios) * (self.probes**2).sum(axis=0)
+        remainders = _log_less_linear(run.steps, run.ratios) * (self.probes**2).sum(axis=0)
         exact = np.log(diagonal).sum() + np.linalg.slogdet(coarse_matrix)[1] + linear
         self.log_det = float(exact + remainders.mean())
         self.log_det_error = float(remainders.std(ddof=1) / np.sqrt(PROBES))
@@ -46,7 +58,7 @@ class IterativeSolver:
     def solve(self, columns: Array, tolerance: float) -> Array:
         scaled = self.scale * columns
         coarse = self.coarse_inverse @ (self.coarse.T @ scaled)
-        fine = self._conjugate_gradients(scaled - self.image @ coarse, tolerance)[0]
+        fine = self._conjugate_gradients(scaled - self.image @ coarse, tolerance).solution
         return self.scale * (self.coarse @ coarse + self._conjugate_to_coarse(fine))
 
     def inverse_parts(self, rough: bool) -> Iterator[tuple[Array, Array]]:
@@ -57,7 +69,7 @@ class IterativeSolver:
             probes, solved = self.probes, self.solved_probes
             if batch:
                 probes = self._probes(seed=batch)
-                solved = self._conjugate_gradients(probes, 1e-2)[0]
+                solved = self._conjugate_gradients(probes, 1e-2).solution
             left, right = (
                 self.scale * self._conjugate_to_coarse(each) for each in (solved, probes)
             )
@@ -74,29 +86,34 @@ class IterativeSolver:
     def _conjugate_to_coarse(self, columns: Array) -> Array:
         return columns - self.coarse @ (self.coarse_inverse @ (self.image.T @ columns))
 
-    def _conjugate_gradients(self, columns: Array, tolerance: float) -> tuple[Array, Array, Array]:
-        """Solutions of the deflated system, and each iteration's step sizes and residual ratios."""
-        solution, residual, direction = np.zeros_like(columns), columns.copy(), columns.copy()
-        size = np.einsum("ij,ij->j", residual, residual) + 1e-300
-        enough = tolerance**2 * size + 1e-290
-        steps: list[Array] = []
-        ratios: list[Array] = []
-        while (size > enough).any() or not steps:
-            if len(steps) == MAX_ITERATIONS:
-                raise ModelError("The iterative solver did not converge. Try --solver dense.")
-            image = self._times(self._conjugate_to_coarse(direction))
-            going = size > enough
-            step = np.divide(
-                size, np.einsum("ij,ij->j", direction, image), np.zeros_like(size), where=going
-            )
-            solution += step * direction
-            residual -= step * image
-            previous, size = size, np.einsum("ij,ij->j", residual, residual) + 1e-300
-            ratio = size / previous * going
-            direction = residual + ratio * direction
-            steps.append(step)
-            ratios.append(ratio)
-        return solution, np.array(steps), np.array(ratios)
+    def _conjugate_gradients(self, columns: Array, tolerance: float) -> Run:
+        return conjugate_gradients(
+            lambda direction: self._times(self._conjugate_to_coarse(direction)), columns, tolerance
+        )
+
+
+def conjugate_gradients(times: Callable[[Array], Array], columns: Array, tolerance: float) -> Run:
+    """Solve for `columns` (order, ...), with the matrix that `times` multiplies by."""
+    solution, residual, direction = np.zeros_like(columns), columns.copy(), columns.copy()
+    size = matched_pairs(residual, residual)
+    enough = tolerance**2 * size
+    steps: list[Array] = []
+    ratios: list[Array] = []
+    while (size > enough).any() or not steps:
+        if len(steps) == MAX_ITERATIONS:
+            raise ModelError("The iterative solver did not converge. Try --solver dense.")
+        image = times(direction)
+        going = size > enough
+        step = np.divide(size, matched_pairs(direction, image), np.zeros_like(size), where=going)
+        solution += step * direction
+        residual -= step * image
+        previous, size = size, matched_pairs(residual, residual)
+        ratio = np.divide(size, previous, np.zeros_like(size), where=going)
+        direction *= ratio
+        direction += residual
+        steps.append(step)
+        ratios.append(ratio)
+    return Run(solution, residual, np.array(steps), np.array(ratios))
 
 
 def _log_less_linear(steps: Array, ratios: Array) -> Array:

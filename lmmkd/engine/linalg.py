@@ -73,6 +73,16 @@ def pair_traces(products: Array, first: Array, second: Array) -> Array:
     return first.reshape(len(first), -1) @ paired @ second.reshape(len(second), -1).T
 
 
+def all_pairs(left: Array, right: Array) -> Array:
+    """Inner products of columns (n, ..., a) with columns (n, ..., b), as (..., a, b)."""
+    return np.moveaxis(left, 0, -1) @ np.moveaxis(right, 0, -2)
+
+
+def matched_pairs(left: Array, right: Array) -> Array:
+    """The inner product of each column (n, ...) with its counterpart."""
+    return np.einsum("i...,i...->...", left, right)
+
+
 def batch_rows(array: Array, members: Array | slice) -> Array:
     """Some members of a batch. A batch axis of length one is shared by every member."""
     return array if len(array) == 1 else array[members]

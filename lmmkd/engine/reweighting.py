@@ -3,35 +3,40 @@
 The slices of a scan count one unit each; a case bootstrap counts each user as often as drawn.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
-from lmmkd.engine.classes import Classes
-from lmmkd.engine.crossproducts import Design, cross_products
+from lmmkd.engine.crossproducts import Design
 from lmmkd.engine.layout import layout_of
 from lmmkd.engine.linalg import Array
-from lmmkd.engine.surface import Surface
 from lmmkd.engine.threads import spans
 
 
-def can_reweight(design: Design, unit_is_lead: bool = False) -> bool:
+def can_reweight(design: Design, n_large: int = 0) -> bool:
     """Whether one member's matrices are small enough for a batch to beat a fit of its own."""
-    order = sum(shape.size for shape in design.shapes[unit_is_lead:]) + design.patterns.shape[1]
-    lead, classes = design.random[0], 1
-    if unit_is_lead:
-        sizes = np.bincount(lead.codes, design.weight)
-        classes = (
-            len(np.unique(sizes)) if lead.values is None else lead.shape.size * lead.shape.width
-        )
-    return order <= 200 and classes * order**2 <= 1_000_000
+    small = design.random[n_large:]
+    order = sum(columns.shape.size for columns in small) + design.patterns.shape[1]
+    sloped = any(columns.values is not None for columns in small)
+    kinds = len(design.count) if sloped else len(design.patterns)
+    return order <= 200 and kinds * order <= 100_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problems:
+    """A member that lacks a level has fewer fixed effects."""
+
+    n_rows: Array  # (B,)
+    corner: Array  # (B, r, r) W'W
+    restriction: Array  # to the fixed effects that each has: see `Decomposition`
+    unseen: Array  # (B, p, p) projects on the combinations of β that each knows nothing about
 
 
 class Reweighting:
-    def __init__(self, design: Design, unit: Array, *, unit_is_lead: bool = False) -> None:
-        """`unit` (cells,) labels the cells. If it is the lead, a level's copies are new levels."""
-        self.layout = layout_of(design.shapes, int(unit_is_lead))
-        self.classes = Classes(cross_products(design, self.layout)) if unit_is_lead else None
-        small = design.random[int(unit_is_lead) :]
+    def __init__(self, design: Design, unit: Array, n_large: int = 0) -> None:
+        """`unit` (cells,) labels the cells. The first `n_large` groupings are left out of W."""
+        self.layout, small = layout_of(design.shapes, n_large), design.random[n_large:]
 
         kind = design.pattern.astype(np.int64)
         if any(columns.values is not None for columns in small):
@@ -41,6 +46,7 @@ class Reweighting:
         example = np.empty(kind.max() + 1, np.intp)
         example[kind] = np.arange(len(kind))
         z = [columns.taking(example).matrix().toarray() for columns in small]
+        self.kind = kind  # (cells,) each cell's row of W, less the response
         self.rows = np.concatenate([*z, design.patterns[design.pattern[example]]], axis=1)
 
         weighted = design.weight * design.response
@@ -53,18 +59,8 @@ class Reweighting:
         )
         self.count = np.bincount(unit, design.count)
 
-    @property
-    def entries(self) -> int:
-        """About how many numbers one member of a batch takes."""
-        terms = 1 if self.classes is None else self.classes.roots.size
-        return len(self.count) + 4 * terms * self.totals.shape[1] ** 2
-
-    def problems(self, copies: Array | sparse.csr_array) -> tuple[Surface, Array, Array]:
-        """For `copies` (B, units): the surface, its restriction, and what each member cannot see.
-
-        A member that lacks a level has fewer fixed effects. The last array (B, p, p) projects on
-        the combinations of β that it knows nothing about.
-        """
+    def problems(self, copies: Array | sparse.csr_array) -> Problems:
+        """One for each row of `copies` (B, units)."""
         batch, (kinds, order) = copies.shape[0], self.rows.shape
         corner = np.empty((batch, order + 1, order + 1))
         for members in spans(batch, 1_000_000 // (kinds * order)):
@@ -72,17 +68,12 @@ class Reweighting:
             weight = weight.toarray() if sparse.issparse(weight) else weight
             corner[members, :-1, :-1] = self.rows.T @ (weight[:, :, None] * self.rows)
         corner[:, -1] = corner[:, :, -1] = copies @ self.totals
-        n_rows = copies @ self.count
 
         q = self.layout.n_small_columns
         seen, unseen = split_span(corner[:, q:-1, q:-1])
         restriction = np.zeros((batch, order - q + 1, order - q + 1))
         restriction[:, :-1, :-1], restriction[:, -1, -1] = seen, 1
-        if self.classes is None:
-            surface = Surface(self.layout, n_rows, corner[:, None])
-        else:
-            surface = self.classes.resampled(np.asarray(copies), corner, n_rows)
-        return surface, restriction, unseen
+        return Problems(copies @ self.count, corner, restriction, unseen)
 
 
 def split_span(products: Array) -> tuple[Array, Array]:
@@ -91,6 +82,11 @@ def split_span(products: Array) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(products)
     known = (values > 1e-10 * values[:, -1:])[:, None]
     return vectors * known, (vectors * ~known) @ vectors.mT
+
+
+def inestimable(rows: Array, unseen: Array) -> Array:
+    """Which combinations `rows` (n, p) of β each member cannot estimate: (B, n)."""
+    return np.abs(rows @ unseen).max(axis=2) > 1e-6 * np.abs(rows).max(axis=1)
 
 
 def _compact(keys: Array) -> Array:

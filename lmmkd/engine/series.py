@@ -16,12 +16,12 @@ and come from seeded probes whose scatter counts in the error.
 
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from lmmkd.engine.layout import Layout
-from lmmkd.engine.linalg import Array
+from lmmkd.engine.linalg import Array, batch_rows
 from lmmkd.engine.surface import Jet, Weights, shrinkage
 
 Monomial = tuple[int, ...]  # its variables in order, each repeated as often as its power
@@ -85,17 +85,17 @@ def monomials(n: int, order: int) -> Monomials:
 class SeriesWeighting:
     layout: Layout
     monomials: Monomials
-    centre: Array  # (K, K) Ψ₀
+    centre: Array  # (B, K, K) Ψ₀
     roots: list[Array]  # (k, k) for each large grouping: a root of its mean block of Q
     log_det: float
-    probe_series: Array  # (probes, J) each probe's coefficients of log det(I + dX)
+    probe_series: Array  # (B, probes, J) each probe's coefficients of log det(I + dX)
     reach: float  # about the norm of X: how fast the terms fall for a given d
 
     def at(self, covariance: Array, members: Array) -> Weights:
         groupings, batch = self.layout.large, len(covariance)
         shrunk = [
             shrinkage(
-                g.own(covariance) - g.own(self.centre),
+                g.own(covariance) - g.own(batch_rows(self.centre, members)),
                 r[..., None],
                 np.array([[g.levels]]),
                 g.basis,
@@ -124,10 +124,11 @@ class SeriesWeighting:
                 result[..., g.parameters, g.parameters] += omega.curvature(on_omega)
             return result
 
-        series = self.probe_series.mean(axis=0)
-        log_det = self.log_det + values @ series + sum(omega.log_det.value for omega in shrunk)
-        log_det_gradient = gradient @ series
-        log_det_hessian = curvature(np.tile(series, (batch, 1, 1)))[:, 0]
+        probes = batch_rows(self.probe_series, members)
+        series = np.broadcast_to(probes.mean(axis=1), values.shape)
+        log_det = self.log_det + np.vecdot(values, series) + sum(o.log_det.value for o in shrunk)
+        log_det_gradient = np.vecdot(gradient, series[:, None])
+        log_det_hessian = curvature(series[:, None])[:, 0]
         for g, omega in zip(groupings, shrunk, strict=True):
             log_det_gradient[:, g.parameters] += omega.log_det.gradient
             log_det_hessian[:, g.parameters, g.parameters] += omega.log_det.hessian
@@ -136,26 +137,17 @@ class SeriesWeighting:
             gradient,
             curvature,
             Jet(log_det, log_det_gradient, log_det_hessian),
-            lambda deviance_slopes: self._error(d, values, deviance_slopes),
+            lambda deviance_slopes: self._error(d, values, probes, deviance_slopes),
         )
 
-    def _error(self, d: Array, values: Array, deviance_slopes: Array) -> Array:
+    def _error(self, d: Array, values: Array, probes: Array, deviance_slopes: Array) -> Array:
         """The next term, as the last two foretell it, plus twice the probes' standard error."""
         order, degree = self.monomials.order, self.monomials.degree
         ratio = np.minimum(np.abs(d).max(axis=1) * self.reach, 1)
         terms = deviance_slopes * values[:, None]
-        terms[:, 0] += self.probe_series.mean(axis=0) * values
-        error = (values @ self.probe_series.T).std(axis=1) * 2 / np.sqrt(len(self.probe_series))
+        terms[:, 0] += probes.mean(axis=1) * values
+        error = np.vecdot(probes, values[:, None]).std(axis=1) * 2 / np.sqrt(probes.shape[1])
         for known in range(max(order - 1, 2), order + 1):
             size = np.abs(terms[..., degree == known].sum(axis=2)).sum(axis=1)
             error += size * ratio ** (order + 1 - known)
         return error
-
-
-def term_pairs(
-    left: dict[Monomial, Array], right: dict[Monomial, Array], order: int
-) -> list[tuple[Monomial, Monomial]]:
-    """The pairs of `(Xd)ᵃR` and `(Xd)ᵇR` that make up each power, split as evenly as can be."""
-    return [
-        (a, b) for a, b in product(left, right) if 0 <= len(b) - len(a) <= 1 and len(a + b) < order
-    ]

@@ -13,7 +13,7 @@ from lmmkd.inference.bootstrap import parametric_draws
 from lmmkd.inference.contrasts import Contrast, contrast_for, contrast_row
 from lmmkd.inference.parameters import Parameters
 from lmmkd.inference.profile import Profile
-from lmmkd.inference.resampling import case_draws, unit_of
+from lmmkd.inference.resampling import case_draws, caveats, unit_of
 from lmmkd.model.result import Model
 from lmmkd.model.tails import normal_quantile
 from lmmkd.progress import Progress, silent
@@ -97,6 +97,8 @@ def intervals(
             f"Bootstrap: {draws:,} {how}, {interval} interval, seed {seed}; "
             f"{failed:,} refits failed."
         )
+        if resample == "users":
+            notes += caveats(model)
     return Intervals(
         pd.concat(tables, ignore_index=True),
         model.formula,

@@ -11,7 +11,8 @@ from scipy import sparse
 from lmmkd.engine import newton
 from lmmkd.engine.linalg import Array
 from lmmkd.engine.objective import Goal
-from lmmkd.engine.reweighting import Reweighting
+from lmmkd.engine.reweighting import Reweighting, inestimable
+from lmmkd.engine.surface import Surface
 from lmmkd.engine.system import TEST
 from lmmkd.engine.threads import blas_threads
 from lmmkd.engine.uncertainty import Uncertainty, uncertainty_at
@@ -58,11 +59,10 @@ def batch_tests(
         return []
 
     with blas_threads(), np.errstate(all="ignore"):
-        surface, restriction, unseen = reweighting.problems(
-            sparse.eye_array(n_slices, format="csr")[chosen]
-        )
+        problems = reweighting.problems(sparse.eye_array(n_slices, format="csr")[chosen])
+        surface = Surface(reweighting.layout, problems.n_rows, problems.corner[:, None])
         start = np.tile(np.eye(surface.layout.n_effects) / 2, (len(chosen), 1, 1))
-        goal = Goal(reml, restriction)
+        goal = Goal(reml, problems.restriction)
         point = newton.minimise(surface, start, goal, tolerance=TEST.search, scoring_steps=2)
         typical = (design.weight @ design.response**2 + design.spread.sum()) / problem.n_obs
         fitted = np.flatnonzero(point.converged & (point.variance > 1e-6 * typical))
@@ -70,7 +70,7 @@ def batch_tests(
             return []
         uncertainty = uncertainty_at(surface.taking(fitted), point[fitted], goal[fitted])
         rows = problem.in_basis(level_rows(problem, factor))
-        present = np.abs(rows @ unseen[fitted]).max(axis=2) < 1e-6 * np.abs(rows).max(axis=1)
+        present = ~inestimable(rows, problems.unseen[fitted])
         coefficients = point.fixed[fitted] + problem.least_squares
         tests = _tests(problem, factor, contrast, uncertainty, coefficients, present)
     return [tests.set_axis(chosen[fitted])]

@@ -10,6 +10,7 @@ from lmmkd.engine import threads
 from lmmkd.engine.objective import Goal, evaluate
 from lmmkd.inference import resampling
 from lmmkd.inference.bootstrap import parametric_draws
+from lmmkd.inference.intervals import intervals
 from lmmkd.inference.parameters import Parameters
 from lmmkd.progress import silent
 from tests import oracles, tables
@@ -146,6 +147,7 @@ def test_draws_depend_on_the_seed_and_not_on_the_threads(monkeypatch):
         "kind + (x | user) + (1 | site)",
         "kind + (1 | user) + (1 | user:half)",
         "kind + (1 | user) + (1 | item)",
+        "kind + (x | user) + (1 | item)",
     ],
 )
 def test_a_case_draw_equals_a_fit_to_the_drawn_users_rows(right):
@@ -159,6 +161,15 @@ def test_a_case_draw_equals_a_fit_to_the_drawn_users_rows(right):
         [data[data["user"] == user].assign(user=copy) for copy, user in enumerate(drawn)]
     )
     np.testing.assert_allclose(ours, estimates(lmmkd.fit(f"rating ~ {right}", rows)), atol=2e-3)
+
+
+def test_resampling_users_warns_about_the_other_groupings_only():
+    def notes(random):
+        model = lmmkd.fit(f"rating ~ kind + {random}", tables.crossed(rows=600, users=30, items=20))
+        return " ".join(intervals(model, method="bootstrap", resample="users", draws=100).notes)
+
+    assert "standard deviations of item run high" in notes("(1 | user) + (1 | item)")
+    assert "run high" not in notes("(1 | user)")
 
 
 @pytest.mark.parametrize("random", ["(1 | user)", "(1 | user) + (1 | user:half)"])
