@@ -159,18 +159,11 @@ def write_report(
 ) -> "Results":
     """The whole study of one selection, as a page. Takes a study's keys from the config."""
     source, study = _split(StudyOptions, data, options)
-    asked = replace(
-        RunOptions.out_of(source),
-        studies=(study,),
-        output=str(output),
-        seed=seed,
-        scheduler=scheduler,
+    asked = RunOptions(
+        **source.as_keywords(), studies=(study,), output=str(output), seed=seed, scheduler=scheduler
     )
-    given = "".join(
-        f", {name}={value!r}"
-        for name, value in options.items()
-        if name not in ("users", "items", "predict")
-    )
+    tables = ("users", "items", "predict")  # these may be frames, or paths on this machine
+    given = "".join(f", {name}={value!r}" for name, value in options.items() if name not in tables)
     return publish(asked, f"lmmkd.write_report(data{given})", progress)
 
 
@@ -211,13 +204,10 @@ def _split(kind: type[Asked], data: Any, options: dict[str, Any]) -> tuple[DataO
     if data is None:
         raise OptionError("Give the data: a frame, a path, or 'demo'.")
     of_data, of_kind = ({field.name for field in fields(each)} for each in (DataOptions, kind))
-    for name in options.keys() - of_data - of_kind:
-        raise OptionError(
-            f"There is no option '{name}'. {did_you_mean(name, sorted(of_data | of_kind), most=30)}"
-        )
-    given = {
-        name: value for name, value in options.items() if name in of_kind and value is not None
-    }
+    if unknown := sorted(options.keys() - of_data - of_kind):
+        hint = did_you_mean(unknown[0], sorted(of_data | of_kind), most=30)
+        raise OptionError(f"There is no option '{unknown[0]}'. {hint}")
+    given = {name: options[name] for name in options.keys() & of_kind if options[name] is not None}
     if isinstance(given.get("where"), Mapping):
         given["where"] = [f"{column}={value}" for column, value in given["where"].items()]
     if isinstance(given.get("random"), str):
@@ -226,6 +216,5 @@ def _split(kind: type[Asked], data: Any, options: dict[str, Any]) -> tuple[DataO
         given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
     if "movie" in given:
         given["movie"] = str(given["movie"])
-    return DataOptions(
-        data=data, **{name: options[name] for name in options.keys() & of_data}
-    ), kind(**given)
+    source = DataOptions(data=data, **{name: options[name] for name in options.keys() & of_data})
+    return source, kind(**given)

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -23,34 +23,34 @@ def connected(scheduler: Any) -> Iterator[Mapper]:
     if scheduler is None:
         yield map
         return
+    with _client_for(scheduler) as client:
+        yield partial(_map_on, client)
+
+
+def _client_for(scheduler: Any) -> AbstractContextManager[Any]:
+    """A client that is closed afterwards, unless it is the caller's own."""
     try:
         from distributed import Client
     except ImportError as error:
         raise ClusterError(
             "A scheduler needs Dask. Install lmmkd with its [cluster] extra."
         ) from error
-    with ExitStack() as stack:
-        client = scheduler
-        if scheduler == "local":
-            local = Client(
-                threads_per_worker=1,
-                dashboard_address=None,
-                silence_logs=logging.ERROR,
-                set_as_default=False,
-            )
-            client = stack.enter_context(local)
-        elif not isinstance(scheduler, Client):
-            try:
-                client = stack.enter_context(
-                    Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-                )
-            except (OSError, ValueError) as error:
-                raise ClusterError(
-                    f"Cannot reach a Dask scheduler at '{scheduler}'. "
-                    "Start one with 'dask scheduler' "
-                    "and use the address that it prints, or use 'local'."
-                ) from error
-        yield partial(_map_on, client)
+    if isinstance(scheduler, Client):
+        return nullcontext(scheduler)
+    if scheduler == "local":
+        return Client(
+            threads_per_worker=1,
+            dashboard_address=None,
+            silence_logs=logging.ERROR,
+            set_as_default=False,
+        )
+    try:
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"Cannot reach a Dask scheduler at '{scheduler}'. Start one with 'dask scheduler' "
+            "and use the address that it prints, or use 'local'."
+        ) from error
 
 
 def _map_on(client: Any, task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

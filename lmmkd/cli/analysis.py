@@ -1,7 +1,6 @@
 """Commands on one selection: fit, compare, merge, ci, radar and predict."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -34,16 +33,11 @@ def fit(
         study = workspace.study(options)
         model = study.model()
         checked = check_with_statsmodels(model) if check else None
-    result = model.as_dict() | ({"check": checked.as_dict()} if checked else {})
-    extra = views.check_view(checked) if checked else []
-    emit(
-        output,
-        about(study.source),
-        result,
-        lambda: views.fit_view(model) + extra,
-        model.fixed_effects,
-        study.notes,
-    )
+    result, blocks = model.as_dict(), views.fit_view(model)
+    if checked:
+        result["check"] = checked.as_dict()
+        blocks += views.check_view(checked)
+    emit(output, about(study.source), result, blocks, model.fixed_effects, study.notes)
 
 
 def compare(
@@ -68,20 +62,12 @@ def compare(
     from lmmkd.inference.compare import compare as compare_models
     from lmmkd.report import views
 
+    each = [replace(options, formula=text) for text in formula] if formula else [options]
     with workspace_for(data, scheduler) as workspace:
-        studies = [workspace.study(replace(options, formula=text)) for text in formula or [None]]  # type: ignore[list-item]
-        comparison = compare_models(
-            *(model for study in studies for model in study.candidates().values())
-        )
-    notes = [*studies[0].notes, *comparison.best_model.notes]
-    emit(
-        output,
-        about(studies[0].source),
-        comparison.as_dict(),
-        partial(views.compare_view, comparison),
-        comparison.models,
-        notes,
-    )
+        studies = list(map(workspace.study, each))
+        found = compare_models(*(fit for study in studies for fit in study.candidates().values()))
+    origin, notes = about(studies[0].source), [*studies[0].notes, *found.best_model.notes]
+    emit(output, origin, found.as_dict(), views.compare_view(found), found.models, notes)
 
 
 def merge(
@@ -106,14 +92,8 @@ def merge(
         study = workspace.study(options)
         study.check_contrast(contrast)
         tests = merge_tests(study.model(), study.factor, alpha=alpha, contrast=contrast)
-    emit(
-        output,
-        about(study.source),
-        tests.as_dict(),
-        partial(views.merge_view, tests),
-        tests.pairs,
-        [*study.notes, *study.model().notes],
-    )
+    notes = [*study.notes, *study.model().notes]
+    emit(output, about(study.source), tests.as_dict(), views.merge_view(tests), tests.pairs, notes)
 
 
 def ci(
@@ -136,7 +116,7 @@ def ci(
     """
     from lmmkd.inference.intervals import intervals
     from lmmkd.report import pictures, views
-    from lmmkd.report.blocks import Block, Paragraph
+    from lmmkd.report.blocks import Paragraph
 
     pictures.check_format(plot)
     with workspace_for(data, scheduler) as workspace:
@@ -151,15 +131,9 @@ def ci(
         )
     if plot:
         pictures.save_intervals(found, study.source, plot)
-    blocks: list[Block] = [Paragraph(found.formula, "formula"), *views.intervals_view(found)]
-    emit(
-        output,
-        about(study.source),
-        found.as_dict(),
-        blocks.copy,
-        found.table,
-        [*study.notes, *study.model().notes],
-    )
+    blocks = [Paragraph(found.formula, "formula"), *views.intervals_view(found)]
+    notes = [*study.notes, *study.model().notes]
+    emit(output, about(study.source), found.as_dict(), blocks, found.table, notes)
 
 
 def radar(
@@ -188,20 +162,14 @@ def radar(
     from lmmkd.study.radar import radar as level_means
 
     pictures.check_format(path)
+    asked = replace(RadarOptions.out_of(options), genres=tuple(genre or ()), level=level)
     with workspace_for(data, scheduler) as workspace:
-        found = level_means(
-            workspace, replace(RadarOptions.out_of(options), genres=tuple(genre or ()), level=level)
-        )
+        found = level_means(workspace, asked)
     pictures.save_radar(found, workspace.source, path)
     formulas = [Paragraph(formula, "formula") for formula in dict.fromkeys(found.formulas.values())]
-    blocks: list[Block] = [
-        *formulas,
-        views.means_table(found.means, level),
-        Paragraph(f"Wrote {path}"),
-    ]
-    emit(
-        output, about(workspace.source), found.as_dict() | {"file": path}, blocks.copy, found.means
-    )
+    blocks: list[Block] = [*formulas, views.means_table(found.means, level)]
+    blocks.append(Paragraph(f"Wrote {path}"))
+    emit(output, about(workspace.source), found.as_dict() | {"file": path}, blocks, found.means)
 
 
 def predict(
@@ -240,4 +208,4 @@ def predict(
         views.predictions_table(predictions.head(views.MOST_SHOWN), level),
     ]
     result = {"formula": model.formula, "level": level, "predictions": predictions}
-    emit(output, about(study.source), result, blocks.copy, predictions, notes)
+    emit(output, about(study.source), result, blocks, predictions, notes)

@@ -33,12 +33,8 @@ def report(
       lmmkd report survey.csv --factor education
     """
     study = replace(StudyOptions.out_of(options, asked), alpha=alpha)
-    _publish(
-        replace(
-            RunOptions.out_of(data), studies=(study,), output=folder, seed=seed, scheduler=scheduler
-        ),
-        output,
-    )
+    whole = replace(RunOptions.out_of(data), output=folder, seed=seed, scheduler=scheduler)
+    _publish(replace(whole, studies=(study,)), output)
 
 
 def run(
@@ -103,14 +99,9 @@ def scan(
     if folder:
         from lmmkd.api import publish
 
+        whole = replace(RunOptions.out_of(data), output=folder, scheduler=scheduler)
         with progress_shown() as progress:
-            results = publish(
-                replace(
-                    RunOptions.out_of(data), scans=(asked,), output=folder, scheduler=scheduler
-                ),
-                command_line(),
-                progress,
-            )
+            results = publish(replace(whole, scans=(asked,)), command_line(), progress)
         found, origin = results.scans[0][1], about(results.source)
         notes.append(f"Wrote {results.page}")
     else:
@@ -120,7 +111,7 @@ def scan(
         notes.append("--csv and --json print every slice.")
     if output == "csv":
         notes += [f"Not fitted: {row.name}. {row.reason}" for row in found.skipped.itertuples()]
-    emit(output, origin, found.as_dict(), lambda: views.scan_view(found), found.slices, notes)
+    emit(output, origin, found.as_dict(), views.scan_view(found), found.slices, notes)
 
 
 def simulate(
@@ -149,21 +140,15 @@ def simulate(
         truth = data.simulate(
             folder, users=users, movies=movies, ratings=ratings, seed=seed, progress=progress
         )
-    done = Paragraph(
-        f"Wrote {ratings:,} ratings to {folder}. Its truth.json holds the planted effects."
-    )
-    emit(
-        output,
-        {"data": "Simulated ratings", "selection": "", "simulated": True},
-        truth,
-        lambda: [done],
-    )
+    done = f"Wrote {ratings:,} ratings to {folder}. Its truth.json holds the planted effects."
+    origin = {"data": "Simulated ratings", "selection": "", "simulated": True}
+    emit(output, origin, truth, [Paragraph(done)])
 
 
 def schema() -> None:
     """Print the JSON Schema of a config, for editors."""
     from lmmkd.report.export import to_json
-    from lmmkd.study.config import json_schema
+    from lmmkd.study.schema import json_schema
 
     sys.stdout.write(to_json(json_schema()))
 
@@ -176,9 +161,5 @@ def _publish(options: RunOptions, output: groups.Format) -> None:
     with progress_shown() as progress:
         results = publish(options, command_line(), progress)
     origin = about(results.source) | {"selection": results.title}
-    emit(
-        output,
-        origin,
-        results.as_dict(),
-        lambda: [*summary_view(results), Paragraph(f"Wrote {results.page}")],
-    )
+    blocks = [*summary_view(results), Paragraph(f"Wrote {results.page}")]
+    emit(output, origin, results.as_dict(), blocks)

@@ -23,31 +23,29 @@ class Group:
     build: Callable[..., Any]
     without: tuple[str, ...] = ()  # options that the command declares in its own way
 
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        declared = inspect.signature(self.build).parameters.values()
+        return [parameter for parameter in declared if parameter.name not in self.without]
+
+    def take_from(self, given: dict[str, Any]) -> Any:
+        return self.build(**{each.name: given.pop(each.name) for each in self.parameters})
+
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command, with each group's options spread into the signature that Typer reads."""
     parameters, groups = [], {}
     for name, parameter in inspect.signature(command).parameters.items():
-        group = next(
-            (note for note in get_args(parameter.annotation) if isinstance(note, Group)), None
-        )
-        if group is None:
-            parameters.append(parameter)
-            continue
-        own = [
-            p
-            for p in inspect.signature(group.build).parameters.values()
-            if p.name not in group.without
-        ]
-        parameters += own
-        groups[name] = group.build, [p.name for p in own]
+        match get_args(parameter.annotation):
+            case (_, Group() as group):
+                parameters += group.parameters
+                groups[name] = group
+            case _:
+                parameters.append(parameter)
 
     @wraps(command)
     def spread(**given: Any) -> None:
-        built = {
-            name: build(**{n: given.pop(n) for n in names})
-            for name, (build, names) in groups.items()
-        }
+        built = {name: group.take_from(given) for name, group in groups.items()}
         command(**built, **given)
 
     keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]

@@ -1,7 +1,6 @@
 """Commands for new users: train, recommend and evaluate."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -50,12 +49,8 @@ def train(
         "file": path,
         "notes": recommender.notes,
     }
-    emit(
-        output,
-        about(workspace.select(selection)),
-        result,
-        lambda: [*training_view(recommender), Paragraph(f"Wrote {path}")],
-    )
+    blocks = [*training_view(recommender), Paragraph(f"Wrote {path}")]
+    emit(output, about(workspace.select(selection)), result, blocks)
 
 
 def recommend(
@@ -111,20 +106,12 @@ def recommend(
                 progress=progress,
             )
     else:
-        items = learning.recommend(
-            recommender,
-            RequestOptions(user=user, rated=tuple(rated or ()), top=top, genre=genre),
-            level,
-        )
+        request = RequestOptions(user=user, rated=tuple(rated or ()), top=top, genre=genre)
+        items = learning.recommend(recommender, request, level)
     origin = {"data": recommender.source, "selection": "", "simulated": recommender.simulated}
     result = {"method": recommender.method, "level": level, "recommendations": items}
-    emit(
-        output,
-        origin,
-        result,
-        lambda: [recommendations_table(items, f"Recommended by {recommender.method}", level)],
-        items,
-    )
+    table = recommendations_table(items, f"Recommended by {recommender.method}", level)
+    emit(output, origin, result, [table], items)
 
 
 def evaluate(
@@ -177,10 +164,5 @@ def evaluate(
         evaluation = learning.evaluate(workspace, options, seed)
     if plot:
         pictures.save_evaluation(evaluation, plot)
-    emit(
-        output,
-        about(workspace.select(selection)),
-        learning.evaluation_dict(evaluation),
-        partial(evaluation_view, evaluation),
-        evaluation.scores,
-    )
+    origin, result = about(workspace.select(selection)), learning.evaluation_dict(evaluation)
+    emit(output, origin, result, evaluation_view(evaluation), evaluation.scores)

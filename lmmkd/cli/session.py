@@ -4,7 +4,7 @@ import os.path
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 QUIET_SECONDS = 0.7  # work that is done by then shows no progress
 LOG_SECONDS = 5.0  # between lines, where standard error is not a terminal
+_LOCAL_OPTIONS = ("-o", "--output", "--scheduler")
 
 
 @contextmanager
@@ -70,11 +71,10 @@ class _Bars:
                 progress.MofNCompleteColumn(),
                 progress.TimeElapsedColumn(),
             )
-            self.bars = self.stack.enter_context(
-                progress.Progress(
-                    *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-                )
+            self.bars = progress.Progress(
+                *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
             )
+            self.stack.enter_context(self.bars)
         if label not in self.tasks:
             self.tasks[label] = self.bars.add_task(label)
         self.bars.update(self.tasks[label], completed=done, total=total)
@@ -90,7 +90,7 @@ def emit(
     output: Format,
     origin: dict[str, Any],
     result: dict[str, Any],
-    blocks: Callable[[], Iterable["Block"]],
+    blocks: Iterable["Block"],
     table: "pd.DataFrame | None" = None,
     notes: Iterable[str] = (),
 ) -> None:
@@ -103,16 +103,16 @@ def emit(
     if output == "table":
         from lmmkd.report.terminal import show
 
-        heading = view.Paragraph(
-            ": ".join(filter(None, [origin["data"], origin["selection"]])), "heading"
-        )
-        show([heading, *blocks(), *view.notes(notes)])
+        heading = ": ".join(filter(None, [origin["data"], origin["selection"]]))
+        show([view.Paragraph(heading, "heading"), *blocks, *view.notes(notes)])
         return
     notes = list(dict.fromkeys([*result.get("notes", ()), *notes]))
     if output == "csv" and table is not None:
         sys.stdout.write(to_csv(table))
-        notes += [f"Fitted {result['formula']}"] if "formula" in result else []
-        notes += ["These ratings are simulated."] * origin["simulated"]
+        if "formula" in result:
+            notes.append(f"Fitted {result['formula']}")
+        if origin["simulated"]:
+            notes.append("These ratings are simulated.")
     else:
         sys.stdout.write(to_json(origin | result | {"notes": notes}))
     sys.stderr.writelines(f"Note: {harmless(note)}\n" for note in notes)
@@ -122,16 +122,15 @@ def command_line() -> str:
     """The command as typed, less what would tie a report to one machine: folders and addresses."""
     words, arguments = ["lmmkd"], iter(sys.argv[1:])
     for argument in arguments:
-        option, equals, value = (
-            argument.partition("=") if argument.startswith("--") else ("", "", argument)
-        )
-        if (option or value[:2]) in ("-o", "--output", "--scheduler"):
-            if not equals and argument in ("-o", "--output", "--scheduler"):
-                next(arguments, None)
-        elif argument != "--json":
-            words.append(
-                option
-                + equals
-                + (Path(value).resolve().name if value and os.path.lexists(value) else value)
-            )
+        if argument in _LOCAL_OPTIONS:
+            next(arguments, None)
+        elif not argument.startswith((*_LOCAL_OPTIONS, "--json")):
+            words.append(_without_folders(argument))
     return shlex.join(words)
+
+
+def _without_folders(argument: str) -> str:
+    value = argument.partition("=")[2] if argument.startswith("--") else argument
+    if value and os.path.lexists(value):
+        return argument.removesuffix(value) + Path(value).resolve().name
+    return argument

@@ -41,8 +41,8 @@ class Lookup:
         if not ids.is_unique:
             raise DataError(
                 f"'{self.table.name}' lists {self.own_key} "
-                f"{listing(ids[ids.duplicated()].unique(), most=5)} more than once. "
-                "Keep one row for each."
+                f"{listing(ids[ids.duplicated()].unique(), most=5)} more than once. Keep one row "
+                "for each."
             )
         return ids
 

@@ -16,12 +16,14 @@ from lmmkd.data.cells import Kind, categorical, label
 from lmmkd.data.dataset import Dataset
 from lmmkd.data.delimited import Dialect, Head, TextChunk, records, split
 from lmmkd.data.files import File, decode, digest
-from lmmkd.data.formats import frame_table, stack, text_table
+from lmmkd.data.formats import text_table
+from lmmkd.data.frames import frame_table
 from lmmkd.data.join import Lookup
 from lmmkd.data.names import is_number, usual_column
 from lmmkd.data.roles import Roles
 from lmmkd.data.selection import split_genres
 from lmmkd.data.source import Source
+from lmmkd.data.stacking import stack
 from lmmkd.data.table import Table
 from lmmkd.data.vocabulary import GENRES, OCCUPATIONS
 from lmmkd.errors import DataError, listing

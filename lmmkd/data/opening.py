@@ -12,25 +12,21 @@ import pandas as pd
 from lmmkd.data import download, movielens
 from lmmkd.data.dataset import Dataset
 from lmmkd.data.files import File, files_within
-from lmmkd.data.formats import (
-    existing_path,
-    file_table,
-    frame_table,
-    is_container,
-    open_table,
-    stack,
-)
+from lmmkd.data.formats import existing_path, file_table, is_container, open_table, table_files
+from lmmkd.data.frames import frame_table
 from lmmkd.data.join import Lookup
 from lmmkd.data.names import ITEM_NAMES, USER_NAMES, fold, usual_column
 from lmmkd.data.roles import Roles, by_name
 from lmmkd.data.selection import Selection
 from lmmkd.data.source import Source
+from lmmkd.data.stacking import stack
 from lmmkd.data.table import Table
 from lmmkd.errors import DataError, did_you_mean, listing
 
 NAMES = ("demo", *download.CHECKSUMS)
 _NO_ROLES = Roles()
 _ORIGIN = "lmmkd"  # The key in a frame's `attrs` that says where `read` got it.
+_ORIGIN_FIELDS = ("name", "credit", "simulated")
 
 
 def open_source(
@@ -47,9 +43,7 @@ def open_source(
     else:
         source = _plain(open_table(data))
         if isinstance(data, pd.DataFrame) and (origin := data.attrs.get(_ORIGIN)):
-            source = replace(
-                source, **{key: origin[key] for key in ("name", "credit", "simulated")}
-            )
+            source = replace(source, **{key: origin[key] for key in _ORIGIN_FIELDS})
     if roles == _NO_ROLES and users is None and items is None:
         return source
     tables = (None if side is None else open_table(side) for side in (users, items))
@@ -79,25 +73,27 @@ def read(
     if not isinstance(data, str | os.PathLike):
         frame = frame.copy()  # Editing the result must not reach the caller's own data.
     if source.credit:
-        frame.attrs[_ORIGIN] = {
-            "name": source.name,
-            "credit": source.credit,
-            "simulated": source.simulated,
-        }
+        frame.attrs[_ORIGIN] = {key: getattr(source, key) for key in _ORIGIN_FIELDS}
     return frame
 
 
+def is_built_in(name: object, folder: Path = Path()) -> bool:
+    """A file or folder of that name wins, unless it holds no table, as a report's does not."""
+    if name not in NAMES:
+        return False
+    path = folder / str(name)
+    return not (table_files(path) if path.is_dir() else os.path.lexists(path))
+
+
 def _open_path(text: str, *, joins: bool) -> Source:
-    if not os.path.lexists(Path(text).expanduser()):
+    if is_built_in(text):
         if text == "demo":
             return _demo()
-        if text in download.CHECKSUMS:
-            text = str(download.fetch(text))
-        elif text.isidentifier() or text.lower().startswith("ml-"):
-            raise DataError(
-                f"There is no file, folder or built-in data set '{text}'. "
-                + did_you_mean(text, NAMES)
-            )
+        text = str(download.fetch(text))
+    elif not os.path.lexists(text) and (text.isidentifier() or text.lower().startswith("ml-")):
+        raise DataError(
+            f"There is no file, folder or built-in data set '{text}'. {did_you_mean(text, NAMES)}"
+        )
     path = existing_path(text)
     if is_container(path):
         layout = movielens.find_layout(files_within(path))
@@ -140,10 +136,8 @@ def _demo() -> Source:
 def _joined(data: Dataset, given: Roles, users: Table | None, items: Table | None) -> Dataset:
     """`data` with the user's own choice of roles and side tables."""
     roles = by_name(given, data.columns)
-    user_lookup, item_lookup = (
-        (None if users else data.user_lookup),
-        (None if items else data.item_lookup),
-    )
+    user_lookup = None if users else data.user_lookup
+    item_lookup = None if items else data.item_lookup
     taken = list(Dataset(data.ratings, roles, user_lookup, item_lookup).columns)
     if users:
         user_lookup = _lookup(users, "user", roles.user, USER_NAMES, data.ratings, taken)
@@ -157,9 +151,8 @@ def _joined(data: Dataset, given: Roles, users: Table | None, items: Table | Non
             raise DataError(
                 f"In these data '{lookup.key}' is the id, so '{key}' cannot take its role."
             )
-    return Dataset(
-        data.ratings, roles, user_lookup, item_lookup, None if users else data.known_attributes
-    )
+    attributes = None if users else data.known_attributes
+    return Dataset(data.ratings, roles, user_lookup, item_lookup, attributes)
 
 
 def _lookup(

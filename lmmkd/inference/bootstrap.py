@@ -25,9 +25,8 @@ def parametric_draws(
     progress("Bootstrap", 0, draws)
     with blas_threads():
         sampler = Sampler(system, solution.problem.design, solution.root)
-        for batch, rng in zip(
-            batches, np.random.default_rng(seed).spawn(len(batches)), strict=True
-        ):
+        streams = np.random.default_rng(seed).spawn(len(batches))
+        for batch, rng in zip(batches, streams, strict=True):
             count = batch.stop - batch.start
             refits = system.minimise(
                 point.root.repeat(count, axis=0),

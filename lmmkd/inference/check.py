@@ -35,9 +35,8 @@ def check_with_statsmodels(model: Model) -> Check:
     ours = {"deviance": model.deviance}
     ours |= {row.term: row.estimate for row in model.fixed_effects.itertuples()}
     theirs = dict(zip(ours, [-2 * found.llf, *found.fe_params], strict=True))
-    ours |= {
-        f"SD {row.group}, {row.term}": row.std_dev for row in model.random_effects.itertuples()
-    }
+    for row in model.random_effects.itertuples():
+        ours[f"SD {row.group}, {row.term}"] = row.std_dev
     spreads = [f"SD {g.name}, {effect}" for g in (*inner, outer) if g for effect in g.effects]
     theirs |= dict(zip(spreads, np.sqrt([*found.vcomp, *np.diag(found.cov_re)]), strict=True))
     ours["SD Residual"], theirs["SD Residual"] = model.residual_std_dev, np.sqrt(found.scale)
@@ -103,13 +102,10 @@ def _refuse_what_it_cannot_do(model: Model, outer: Grouping | None, inner: list[
             "for an outermost grouping."
         )
     groups = 1 if outer is None else outer.columns.shape.levels
-    width = (
-        sum(grouping.columns.shape.size for grouping in model.solution.problem.groupings) / groups
-    )
+    width = sum(shape.size for shape in model.solution.problem.design.shapes) / groups
     evaluations = 40 * model.solution.system.layout.n_parameters**1.5
-    seconds = evaluations * (
-        1e-4 * groups + model.n_obs * width * (2e-8 + 2e-10 * width) + 1e-10 * groups * width**3
-    )
+    per_group, per_row = 1e-4 + 1e-10 * width**3, width * (2e-8 + 2e-10 * width)
+    seconds = evaluations * (groups * per_group + model.n_obs * per_row)
     if seconds > MAX_SECONDS:
         raise LimitError(
             f"Too large to check: statsmodels would take about {seconds / 60:,.0f} minutes on "

@@ -31,9 +31,8 @@ def on_common_rows(models: Sequence[Model]) -> tuple[list[Model], list[Problem],
             continue
         keys = model.rows.needs.keys
         solution = solve_formula(problem.formula, cells.pooled(keys), reml=model.solution.reml)
-        refitted.append(
-            Model(solution, rows.needing(keys=keys, also_present=tuple(rows.needs.columns)))
-        )
+        common = rows.needing(keys=keys, also_present=tuple(rows.needs.columns))
+        refitted.append(Model(solution, common))
     notes = []
     if refitted != list(models):
         counts = ", ".join(f"{model.n_obs:,}" for model in models)
@@ -52,9 +51,8 @@ def _joint_rows(each: list[Rows]) -> Rows:
     if all(rows.opened is joint.opened for rows in each):
         return joint
     frame = _aligned([_indexed_frame(rows) for rows in each])
-    return replace(
-        joint, opened=replace(open_source(frame), credit=joint.opened.credit), index=frame.index
-    )
+    opened = replace(open_source(frame), credit=joint.opened.credit)
+    return replace(joint, opened=opened, index=frame.index)
 
 
 def _indexed_frame(rows: Rows) -> pd.DataFrame:
@@ -75,9 +73,8 @@ def _aligned(frames: list[pd.DataFrame]) -> pd.DataFrame:
         shared = frame.columns.intersection(joint.columns)
         if not len(joint) or not all(_same(joint[name], frame[name]) for name in shared):
             raise different
-        joint = joint.assign(
-            **{name: frame[name].array for name in frame.columns.difference(shared)}
-        )
+        added = frame.columns.difference(shared)
+        joint = joint.assign(**{name: frame[name].array for name in added})
     return joint
 
 

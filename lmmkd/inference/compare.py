@@ -16,6 +16,7 @@ from lmmkd.model.tails import chi_square_p_value
 
 ALPHA = 0.05
 _MODEL_COLUMNS = ["formula", "n_obs", "n_params", "log_likelihood", "aic", "bic", "singular"]
+_TEST_COLUMNS = ["reduced", "full", "chi_square", "df", "p_value", "p_boundary"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +33,12 @@ class Comparison:
         return self.best_model.formula
 
     def as_dict(self) -> dict[str, Any]:
-        tables = {"models": self.models, "tests": self.tests}
         return {
             "best": self.best,
             "reason": self.reason,
             "method": "ML",
-            **tables,
+            "models": self.models,
+            "tests": self.tests,
             "notes": self.notes,
         }
 
@@ -69,19 +70,10 @@ def compare(*models: Model) -> Comparison:
         )
     notes += [f"Did not converge: {fit.formula}." for fit in fits if not fit.converged]
 
-    table = pd.DataFrame(
-        [[getattr(fit, name) for name in _MODEL_COLUMNS] for fit in fits], columns=_MODEL_COLUMNS
-    )
+    table = pd.DataFrame({name: [getattr(fit, name) for fit in fits] for name in _MODEL_COLUMNS})
     best, reason = _choose(table, tests)
-    columns = ["reduced", "full", "chi_square", "df", "p_value", "p_boundary"]
-    return Comparison(
-        tuple(fits),
-        table,
-        pd.DataFrame(tests.values(), columns=columns),
-        fits[best],
-        reason,
-        tuple(notes),
-    )
+    tested = pd.DataFrame(tests.values(), columns=_TEST_COLUMNS)
+    return Comparison(tuple(fits), table, tested, fits[best], reason, tuple(notes))
 
 
 def _likelihood_ratio(reduced: Model, full: Model) -> dict[str, Any]:
@@ -90,9 +82,8 @@ def _likelihood_ratio(reduced: Model, full: Model) -> dict[str, Any]:
     statistic, df = max(reduced.deviance - full.deviance, 0), full.n_params - reduced.n_params
     variances = min(max(len(full.solution.root) - len(reduced.solution.root), 0), df)
     shares = np.array([comb(variances, k) for k in range(variances + 1)]) / 2**variances
-    mixture = shares @ chi_square_p_value(
-        statistic * (statistic > 1e-6), df - np.arange(variances + 1)
-    )
+    beyond_rounding = statistic if statistic > 1e-6 else 0.0
+    mixture = shares @ chi_square_p_value(beyond_rounding, df - np.arange(variances + 1))
     return {
         "reduced": reduced.formula,
         "full": full.formula,
@@ -109,19 +100,11 @@ def _choose(table: pd.DataFrame, tests: dict[tuple[int, int], dict[str, Any]]) -
     if by_aic == by_bic:
         return by_aic, "It has the lowest AIC and the lowest BIC."
     if (by_bic, by_aic) not in tests:
-        return (
-            by_aic,
-            "It has the lowest AIC. BIC prefers another model, but the two are not nested.",
-        )
+        reason = "BIC prefers another model, but the two are not nested"
+        return by_aic, f"It has the lowest AIC. {reason}."
     p_value = tests[by_bic, by_aic]["p_value"]
     if p_value < ALPHA:
-        return (
-            by_aic,
-            "It has the lowest AIC, and fits better than BIC's "
-            f"simpler choice (p = {p_value:.2g}).",
-        )
-    return (
-        by_bic,
-        "It has the lowest BIC, and AIC's larger choice is not "
-        f"clearly better (p = {p_value:.2g}).",
-    )
+        best, reason = by_aic, "AIC, and fits better than BIC's simpler choice"
+    else:
+        best, reason = by_bic, "BIC, and AIC's larger choice is not clearly better"
+    return best, f"It has the lowest {reason} (p = {p_value:.2g})."

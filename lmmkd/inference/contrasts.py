@@ -91,9 +91,8 @@ def contrast_for(problem: Problem, factor: str | None, given: str | Contrast | N
         return given
     if given is not None:
         return parse_contrast(given, list(map(label, found.declared)))
-    return default_contrast(
-        found.suffixes, np.bincount(found.codes(problem.cells.columns), problem.cells.count)
-    )
+    counts = np.bincount(found.codes(problem.cells.columns), problem.cells.count)
+    return default_contrast(found.suffixes, counts)
 
 
 def contrast_row(model: Model, factor: str | None, contrast: Contrast) -> Array:
@@ -113,13 +112,10 @@ def contrast_test(
     """A t test and interval, with Satterthwaite's degrees of freedom."""
     chosen = contrast_for(model.solution.problem, factor, contrast)
     test = model.estimates(contrast_row(model, factor, chosen)[None]).iloc[0]
-    reach = t_quantile(level, test["df"]) * test["std_error"]
-    numbers = (
-        *test[["estimate", "std_error", "df", "p_value"]],
-        test["estimate"] - reach,
-        test["estimate"] + reach,
-    )
-    return ContrastTest(str(chosen), *map(float, numbers))
+    estimate, error, df, p_value = map(float, test[["estimate", "std_error", "df", "p_value"]])
+    reach = float(t_quantile(level, df)) * error
+    lower, upper = estimate - reach, estimate + reach
+    return ContrastTest(str(chosen), estimate, error, df, p_value, lower, upper)
 
 
 def _levels_in(side: str, levels: Sequence[str]) -> tuple[str, ...]:

@@ -44,9 +44,8 @@ def diagnose(model: Model) -> Diagnostics:
         np.bincount(bin_of, x)[sizes > 0] / sizes[sizes > 0]
         for x in (fitted, residuals, residuals**2)
     )
-    bins = pd.DataFrame(
-        {"fitted": centre, "mean": mean, "std_dev": np.sqrt(np.maximum(square - mean**2, 0))}
-    )
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    bins = pd.DataFrame({"fitted": centre, "mean": mean, "std_dev": spread})
 
     quantiles = [_quantiles("Residual", standard)]
     for grouping, means in zip(model.solution.problem.groupings, model.effects.means, strict=True):
@@ -54,12 +53,8 @@ def diagnose(model: Model) -> Diagnostics:
         if len(first) >= FEWEST_LEVELS and first.std() > 0:
             quantiles.append(_quantiles(grouping.name, (first - first.mean()) / first.std()))
     squares = standard**2
-    return Diagnostics(
-        pd.concat(quantiles),
-        bins,
-        float(np.mean(squares * standard)),
-        float(np.mean(squares**2) - 3),
-    )
+    skewness, kurtosis = float(np.mean(squares * standard)), float(np.mean(squares**2))
+    return Diagnostics(pd.concat(quantiles), bins, skewness, kurtosis - 3)
 
 
 def _quantiles(source: str, values: Array) -> pd.DataFrame:

@@ -88,9 +88,8 @@ def intervals(
         else:
             drawn = parametric_draws(model.solution, parameters, draws, seed, progress)
         limits = _bootstrap_limits(drawn, estimates, level, interval).clip(*parameters.bounds)
-        tables.append(
-            _table("bootstrap", parameters, estimates, limits, limits == parameters.bounds)
-        )
+        at_bound = limits == parameters.bounds
+        tables.append(_table("bootstrap", parameters, estimates, limits, at_bound))
         failed = int(np.isnan(drawn[:, -1]).sum())
         how = "parametric draws" if resample == "parametric" else f"resamples of {unit_of(model)}"
         notes.append(
@@ -99,14 +98,8 @@ def intervals(
         )
         if resample == "users":
             notes += caveats(model)
-    return Intervals(
-        pd.concat(tables, ignore_index=True),
-        model.formula,
-        level,
-        tuple(notes),
-        failed,
-        profile_curves,
-    )
+    table = pd.concat(tables, ignore_index=True)
+    return Intervals(table, model.formula, level, tuple(notes), failed, profile_curves)
 
 
 def check_draws(draws: int, seed: int) -> None:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lmmkd.engine.linalg import Array
 from lmmkd.engine.objective import Goal
 from lmmkd.engine.system import TEST
 from lmmkd.errors import LimitError, ModelError, check_share, listing
 from lmmkd.inference.contrasts import Contrast, ContrastTest, contrast_test
 from lmmkd.inference.multiplicity import holm, letter_groups
+from lmmkd.model.fitting import Solution
 from lmmkd.model.hypotheses import find_factor, level_rows
 from lmmkd.model.result import Model
 from lmmkd.model.tails import chi_square_p_value
@@ -74,52 +76,49 @@ def merge_tests(
             f"The means of {name} cannot be estimated: an interaction has empty cells, or another "
             "term repeats it. Leave that term out."
         )
-    notes = (
-        ["Likelihoods are compared by ML, so the model was refitted."]
-        if model.method == "REML"
-        else []
-    )
+    notes = []
+    if model.method == "REML":
+        notes.append("Likelihoods are compared by ML, so the model was refitted.")
     if not known.all():
         notes.append(f"Not estimable, so not tested: {listing(means['level'][~known])}.")
-    levels, estimates = means["level"].to_numpy()[known], means["estimate"].to_numpy()[known]
-
-    full = model.refit(reml=False).solution
-    rows = full.problem.in_basis(level_rows(full.problem, found)[known])
-    a, b = np.triu_indices(len(rows), 1)
-    goal = Goal(
-        reml=False, restriction=full.problem.restriction(rows[a] - rows[b], np.zeros(len(a)))
-    )
-    pooled = full.system.minimise(full.point.root.repeat(len(a), axis=0), goal, TEST)
-    chi_square = np.maximum(pooled.deviance - full.point.deviance, 0)
-    if not pooled.converged.all():
-        notes.append(
-            f"{(~pooled.converged).sum()} pooled fits did not converge; their tests may overstate."
-        )
-    p_value = chi_square_p_value(chi_square, 1)
-    adjusted, difference = holm(p_value), estimates[a] - estimates[b]
-    differ = adjusted < alpha
-
-    place = np.argsort(np.argsort(-estimates))  # the highest mean gets the letter a
-    letters = np.array(
-        letter_groups(len(levels), zip(place[a[differ]], place[b[differ]], strict=True))
-    )
     groups = means[known][["level", "estimate", "std_error"]].rename(columns={"estimate": "mean"})
-    widest_first = np.argsort(-np.abs(difference), kind="stable")
-    passed = int(np.cumprod(p_value[widest_first] < alpha).sum())
-    stop = (
-        None
-        if passed == len(a)
-        else (levels[a[widest_first[passed]]], levels[b[widest_first[passed]]])
-    )
-    pairs = {"a": levels[a], "b": levels[b], "difference": difference, "chi_square": chi_square}
-    return MergeTests(
-        model.formula,
-        name,
-        alpha,
-        pd.DataFrame(pairs | {"p_value": p_value, "p_adjusted": adjusted, "differ": differ}),
-        groups.assign(letters=letters[place]).reset_index(drop=True),
-        tested,
-        stop,
-        passed,
-        tuple(notes),
-    )
+    levels, estimates = groups["level"].to_numpy(), groups["mean"].to_numpy()
+
+    a, b = np.triu_indices(len(levels), 1)
+    rows = level_rows(model.solution.problem, found)[known]
+    chi_square, converged = _cost_of_zero(model.refit(reml=False).solution, rows[a] - rows[b])
+    if unfinished := np.count_nonzero(~converged):
+        notes.append(f"{unfinished} pooled fits did not converge; their tests may overstate.")
+    pairs = pd.DataFrame({"a": levels[a], "b": levels[b]})
+    pairs["difference"] = estimates[a] - estimates[b]
+    pairs["chi_square"] = chi_square
+    pairs["p_value"] = p_value = chi_square_p_value(chi_square, 1)
+    pairs["p_adjusted"] = adjusted = holm(p_value)
+    pairs["differ"] = differ = adjusted < alpha
+
+    groups = groups.assign(letters=_letters(estimates, a[differ], b[differ])).reset_index(drop=True)
+    stepwise = _stepwise(pairs, alpha)
+    return MergeTests(model.formula, name, alpha, pairs, groups, tested, *stepwise, tuple(notes))
+
+
+def _cost_of_zero(full: Solution, rows: Array) -> tuple[Array, Array]:
+    """The rise in deviance when each combination is held at zero, and whether its fit converged."""
+    restriction = full.problem.restriction(full.problem.in_basis(rows), np.zeros(len(rows)))
+    start = full.point.root.repeat(len(rows), axis=0)
+    pooled = full.system.minimise(start, Goal(reml=False, restriction=restriction), TEST)
+    return np.maximum(pooled.deviance - full.point.deviance, 0), pooled.converged
+
+
+def _letters(means: Array, a: Array, b: Array) -> Array:
+    """Given the pairs of levels that differ. The highest mean gets the first letter."""
+    place = np.argsort(np.argsort(-means))
+    return np.array(letter_groups(len(means), zip(place[a], place[b], strict=True)))[place]
+
+
+def _stepwise(pairs: pd.DataFrame, alpha: float) -> tuple[tuple[str, str] | None, int]:
+    """The paper's rule: the first pair, widest first, that does not differ, and its position."""
+    widest_first = pairs.sort_values("difference", key=abs, ascending=False, kind="stable")
+    for passed, pair in enumerate(widest_first.itertuples()):
+        if pair.p_value >= alpha:
+            return (pair.a, pair.b), passed
+    return None, len(pairs)

@@ -25,9 +25,8 @@ def _fixed_within(small: Problem, large: Problem) -> bool:
     a, b = small.design, large.design
     if a.patterns is b.patterns:
         return True
-    both, example = (
-        alike_rows([a.pattern, b.pattern], len(a.pattern)) or (np.arange(len(a.pattern)),) * 2
-    )
+    cells = len(a.pattern)
+    both, example = alike_rows([a.pattern, b.pattern], cells) or (np.arange(cells),) * 2
     weight = np.bincount(both, a.weight)
     return _spanned(a.patterns[a.pattern[example]], b.patterns[b.pattern[example]], weight)
 

@@ -42,16 +42,14 @@ class Profile:
             try:
                 distance = self._distances(normal_quantile(level), progress)
             except _BetterOptimum as better:
-                self.model = Model(
-                    self.model.solution.again(reml=False, start=better.root), self.model.rows
-                )
+                solution = self.model.solution.again(reml=False, start=better.root)
+                self.model = Model(solution, self.model.rows)
                 self.improved = True
                 self._start_over()
             else:
                 at_bound = distance >= self.room
-                limits = np.where(
-                    at_bound, self.parameters.bounds.ravel(), self.origin + self.side * distance
-                )
+                reached = self.origin + self.side * distance
+                limits = np.where(at_bound, self.parameters.bounds.ravel(), reached)
                 return limits.reshape(2, -1), at_bound.reshape(2, -1)
 
     def curves(self, limits: Array) -> pd.DataFrame:
@@ -62,28 +60,19 @@ class Profile:
         for share in (1.25, 0.8, 0.4):
             distance = np.minimum(share * reach, self.room)[members]
             zeta = self._zeta(members, distance, restart=False)
-            parts.append(
-                (
-                    members % n,
-                    self.origin[members] + self.side[members] * distance,
-                    self.side[members] * zeta,
-                )
-            )
+            side = self.side[members]
+            parts.append((members % n, self.origin[members] + side * distance, side * zeta))
         index, value, zeta = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((value, index))
-        names = np.array(self.parameters.names, object)
-        return pd.DataFrame(
-            {"parameter": names[index[order]], "value": value[order], "zeta": zeta[order]}
-        )
+        names = np.array(self.parameters.names, object)[index[order]]
+        return pd.DataFrame({"parameter": names, "value": value[order], "zeta": zeta[order]})
 
     def _start_over(self) -> None:
         solution = self.model.solution
         self.estimates = self.parameters.at(solution)[0]
         n = len(self.estimates)
-        self.origin, self.side = (
-            np.tile(np.nan_to_num(self.estimates), 2),
-            np.repeat([-1.0, 1.0], n),
-        )
+        self.origin = np.tile(np.nan_to_num(self.estimates), 2)
+        self.side = np.repeat([-1.0, 1.0], n)
         self.room = np.abs(self.parameters.bounds.ravel() - self.origin)
         self.latest: Point = solution.point[np.zeros(2 * n, np.intp)]
         self.expansions: list[Reduction] = []

@@ -77,14 +77,8 @@ class Cells:
         if not plain:
             spread += np.bincount(cell, self.spread)
         columns = {name: column[example] for name, column in columns.items()}
-        return replace(
-            self,
-            columns=columns,
-            mean=shift + self.mean[0],
-            spread=spread,
-            weight=weight,
-            count=count,
-        )
+        mean = shift + self.mean[0]
+        return replace(self, columns=columns, mean=mean, spread=spread, weight=weight, count=count)
 
 
 def tally(source: Source, needs: Needs, mapper: Mapper = map, progress: Progress = silent) -> Cells:
@@ -158,10 +152,8 @@ def numbers(column: Column, what: str) -> Array:
 
 def left_out_note(cells: Cells) -> str:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in cells.reasons.items())
-    return (
-        f"{cells.left_out:,} of {cells.left_out + int(cells.count.sum()):,} rows are left out: "
-        f"{reasons}."
-    )
+    total = cells.left_out + int(cells.count.sum())
+    return f"{cells.left_out:,} of {total:,} rows are left out: {reasons}."
 
 
 def _tally_partition(needs: Needs, read: Callable[[], pd.DataFrame]) -> Cells:

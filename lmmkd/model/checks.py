@@ -31,9 +31,10 @@ def formula_suits(formula: Formula, columns: Sequence[str]) -> None:
 
 def enough_rows(n_obs: int, needed: int) -> None:
     if n_obs < needed:
+        are = "is" if n_obs == 1 else "are"
         raise TooLittleDataError(
-            f"Too few rows: this model needs at least {needed:,}, and there "
-            f"{'is only 1' if n_obs == 1 else f'are only {n_obs:,}'}. Widen the selection."
+            f"Too few rows: this model needs at least {needed:,}, and there {are} only {n_obs:,}. "
+            "Widen the selection."
         )
 
 
@@ -67,9 +68,9 @@ def groups_can_vary(groupings: Sequence[Grouping], n_obs: int) -> None:
         if shape.levels * max(shape.blocks) >= n_obs:
             rows = "one row" if shape.levels == n_obs else f"too few rows for {shape.width} effects"
             raise TooLittleDataError(
-                f"{grouping.name} has {rows} in each of its {shape.levels:,} groups, "
-                "so its variance "
-                f"cannot be told from the residual. Leave out or simplify {grouping.terms[0]}."
+                f"{grouping.name} has {rows} in each of its {shape.levels:,} groups, so its "
+                "variance cannot be told from the residual. Leave out or simplify "
+                f"{grouping.terms[0]}."
             )
 
 
@@ -90,10 +91,9 @@ def response_varies(name: str, mean: Array, design: Design, groupings: Sequence[
         # Nearly always a few rows show variation, and the others need no look.
         if all(_constant_within(grouping, mean[:rows], rounding) for rows in (4096, len(mean))):
             raise ModelError(
-                f"The response {name} is constant within each level of {grouping.name}, "
-                "so the residual "
-                f"variance would be zero. Keep one row for each {grouping.name}, "
-                "and leave out that term."
+                f"The response {name} is constant within each level of {grouping.name}, so the "
+                f"residual variance would be zero. Keep one row for each {grouping.name}, and "
+                "leave out that term."
             )
 
 

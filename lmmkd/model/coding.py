@@ -52,13 +52,7 @@ class Coding:
     def names(self) -> list[str]:
         names = [INTERCEPT] if self.intercept else []
         for term in self.terms:
-            parts = [
-                [
-                    f"{part}{end}"
-                    for end in self.variables[part].suffixes[self._skipped(term, part) :]
-                ]
-                for part in reversed(term)
-            ]
+            parts = [self._names_of(term, part) for part in reversed(term)]
             names += [":".join(reversed(combination)) for combination in product(*parts)]
         return names
 
@@ -76,6 +70,10 @@ class Coding:
                 block = (own[:, :, None] * block[:, None]).reshape(rows, -1)
             matrix[:, span] = block
         return matrix
+
+    def _names_of(self, term: Term, part: Expression) -> list[str]:
+        suffixes = self.variables[part].suffixes[self._skipped(term, part) :]
+        return [f"{part}{suffix}" for suffix in suffixes]
 
     def _skipped(self, term: Term, part: Expression) -> int:
         return int(part in self.referenced[term])

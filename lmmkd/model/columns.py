@@ -35,10 +35,8 @@ def column_of(values: pd.Series) -> tuple[Column, Array | None]:
         column = plain = values.to_numpy()
         missing = np.isnan(plain) if plain.dtype.kind == "f" else np.zeros(0, bool)
     else:  # nullable: whole numbers stay whole, since ids may not fit in a float
-        column, missing = (
-            values.to_numpy(values.dtype.numpy_dtype, na_value=0),
-            values.isna().to_numpy(),
-        )
+        column = values.to_numpy(values.dtype.numpy_dtype, na_value=0)
+        missing = values.isna().to_numpy()
     return column, missing if missing.any() else None
 
 

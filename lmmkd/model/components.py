@@ -41,11 +41,8 @@ def components(problem: Problem) -> list[Component]:
             for chosen in (*combinations(own, 1), *combinations(own, 2)):
                 effects = grouping.transform[list(chosen), own.start : own.stop]
                 quantity = Quantity("sd" if len(chosen) == 1 else "correlation", block, effects)
-                found.append(
-                    Component(
-                        grouping.name, tuple(names[i] for i in chosen), shape.levels, quantity
-                    )
-                )
+                named = tuple(names[index] for index in chosen)
+                found.append(Component(grouping.name, named, shape.levels, quantity))
             block += 1
     residual = Component("Residual", (), problem.n_obs, Quantity("sigma"), problem.mean_weight**0.5)
     return [*found, residual]

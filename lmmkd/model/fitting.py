@@ -93,9 +93,8 @@ class Solution:
         if kept[:n_large] != list(range(n_large)):
             return solve(problem, System.of(problem.design), self.reml)
         effects = np.r_[tuple(self.system.layout.groupings[index].effects for index in kept)]
-        return solve(
-            problem, self.system.keeping(kept), self.reml, self.root[np.ix_(effects, effects)]
-        )
+        start = self.root[np.ix_(effects, effects)]
+        return solve(problem, self.system.keeping(kept), self.reml, start)
 
 
 def rows_for(formula: Formula, source: Source, weights: str | None, index: pd.Index | None) -> Rows:
@@ -134,9 +133,8 @@ def solve(problem: Problem, system: System, reml: bool, start: Array | None = No
     shared = np.square(point.root[0]).sum(axis=1) * problem.n_obs / system.layout.levels
     if not np.isfinite(point.deviance[0]) or shared.max() > UNBOUNDED:
         raise ModelError(
-            f"The model explains {problem.formula.response} exactly, "
-            "so the residual variance would "
-            "be zero. Look for repeated rows, or a predictor that gives the response away."
+            f"The model explains {problem.formula.response} exactly, so the residual variance "
+            "would be zero. Look for repeated rows, or a predictor that gives the response away."
         )
     return Solution(problem, system, settled(problem, point), reml)
 

@@ -103,18 +103,25 @@ def _learn(terms: tuple[RandomTerm, ...], cells: Cells, weight: Array) -> Groupi
     if len(terms) > 1 or terms[0].effects.terms:
         values = np.hstack([coding.matrix(cells.columns, len(cells)) for coding in codings])
         names = [name for coding in codings for name in coding.names]
-        for end, size in zip(np.cumsum(blocks), blocks, strict=True):
-            block = slice(end - size, end)
-            basis = orthonormal_basis(values[:, block], weight)
-            if not basis.kept.all():
-                raise ModelError(
-                    f"'{names[block][basis.kept.argmin()]}' cannot "
-                    f"vary by {terms[0].group_name}: in "
-                    "these rows it is zero, or repeats the term's other effects. Leave it out."
-                )
-            transform[block, block] = basis.transform
+        transform = _orthonormaliser(values, weight, blocks, names, terms[0].group_name)
         values = values @ transform
-    columns = RandomColumns(
-        Shape(len(of_level[0]), blocks), codes.astype(np.int32, copy=False), values
-    )
+    shape = Shape(len(of_level[0]), blocks)
+    columns = RandomColumns(shape, codes.astype(np.int32, copy=False), values)
     return Grouping(terms, codings, parts, transform, columns)
+
+
+def _orthonormaliser(
+    values: Array, weight: Array, blocks: tuple[int, ...], names: list[str], group: str
+) -> Array:
+    """Only correlated effects may be mixed, so the transform is block-diagonal."""
+    transform = np.eye(sum(blocks))
+    for end, size in zip(np.cumsum(blocks), blocks, strict=True):
+        block = slice(end - size, end)
+        basis = orthonormal_basis(values[:, block], weight)
+        if not basis.kept.all():
+            raise ModelError(
+                f"'{names[block][basis.kept.argmin()]}' cannot vary by {group}: in these rows it "
+                "is zero, or repeats the term's other effects. Leave it out."
+            )
+        transform[block, block] = basis.transform
+    return transform

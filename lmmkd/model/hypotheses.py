@@ -8,7 +8,7 @@ from lmmkd.engine.linalg import Array
 from lmmkd.errors import ModelError, did_you_mean
 from lmmkd.formula import Call, Expression, Name, Term
 from lmmkd.formula.terms import names_in
-from lmmkd.model.cells import numbers
+from lmmkd.model.cells import Cells, numbers
 from lmmkd.model.problem import Problem
 from lmmkd.model.variables import Factor, Numeric
 
@@ -29,9 +29,8 @@ def find_factor(problem: Problem, name: str | None) -> tuple[str, Factor]:
     for known, factor in factors.items():
         if name is None or name.casefold() in (known.casefold(), str(factor.expression).casefold()):
             return known, factor
-    if name is not None and any(
-        name.casefold() == n.name.casefold() for n in problem.formula.fixed.names
-    ):
+    used = {each.name.casefold() for each in problem.formula.fixed.names}
+    if name is not None and name.casefold() in used:
         raise ModelError(
             f"'{name}' is a number in this model, so it has no levels. Write factor({name})."
         )
@@ -46,12 +45,7 @@ def level_rows(problem: Problem, factor: Factor) -> Array:
     cells, values = problem.cells, {}
     for expression, variable in problem.fixed.variables.items():
         if isinstance(variable, Numeric):
-            means = {
-                name.name: np.average(
-                    numbers(cells.columns[name.name], ""), weights=cells.count, keepdims=True
-                )
-                for name in names_in(expression)
-            }
+            means = {name.name: _mean(cells, name.name) for name in names_in(expression)}
             values[expression] = variable.values(means).repeat(factor.width, axis=0)
         else:
             values[expression] = np.full((factor.width, variable.width), 1 / variable.width)
@@ -72,9 +66,8 @@ def term_rows(problem: Problem, term: Term) -> Array:
         settings[part] = np.eye(size)[:, size - variable.width :]  # a number is first set to zero
         from_first = isinstance(variable, Numeric) or part in coding.referenced[term]
         contrasts.append(_from_first(size) if from_first else np.eye(size))
-    grid = np.indices([len(setting) for setting in reversed(settings.values())]).reshape(
-        len(term), -1
-    )
+    sizes = [len(setting) for setting in reversed(settings.values())]
+    grid = np.indices(sizes).reshape(len(term), -1)
     values: dict[Expression, Array] = {
         expression: np.full((grid.shape[1], v.width), isinstance(v, Factor) / v.width)
         for expression, v in coding.variables.items()
@@ -88,6 +81,10 @@ def term_rows(problem: Problem, term: Term) -> Array:
         return rows
     combinations, strengths, _ = np.linalg.svd(rows @ np.linalg.qr(problem.basis.aliases)[0])
     return combinations[:, np.count_nonzero(strengths > 1e-9) :].T @ rows
+
+
+def _mean(cells: Cells, column: str) -> Array:
+    return np.average(numbers(cells.columns[column], column), weights=cells.count, keepdims=True)
 
 
 def _from_first(size: int) -> Array:

@@ -28,10 +28,9 @@ def fitted_rows(solution: Solution, effects: Effects, rows: Rows) -> pd.DataFram
     fitted = (problem.in_basis(x) @ solution.coefficients)[pattern]
     for grouping, means in zip(problem.groupings, effects.means, strict=True):
         own = means[grouping.codes(cells.columns)]
-        plain = grouping.columns.values is None
-        fitted += (
-            own[:, 0] if plain else (own * grouping.values(cells.columns, len(cells))).sum(axis=1)
-        )
+        if grouping.columns.values is not None:
+            own *= grouping.values(cells.columns, len(cells))
+        fitted += own.sum(axis=1)
     index = pd.RangeIndex(len(cells) + cells.left_out) if rows.index is None else rows.index
     columns = {
         "observed": observed,
@@ -65,26 +64,23 @@ def predict(
         values[unseen], codes[unseen] = 0, 0
         mean += (values * means[codes]).sum(axis=1)
         z.append(RandomColumns(grouping.columns.shape, codes, values).matrix())
-        new_groups[unseen] += (
-            np.where(new_groups[unseen] == "", "", ", ").astype(object) + grouping.name
-        )
+        new_groups[unseen & (new_groups != "")] += ", "
+        new_groups[unseen] += grouping.name
     variance += effects.prediction_variances(x, sparse.hstack(z, format="csr"))
 
     mean[~estimable] = variance[~estimable] = np.nan
     error = np.sqrt(solution.point.variance[0] * variance)
     spread = np.sqrt(error**2 + solution.point.variance[0] * problem.mean_weight / cells.weight)
-    result = pd.DataFrame(
-        {
-            "prediction": mean,
-            "std_error": error,
-            "confidence_lower": mean - z_score * error,
-            "confidence_upper": mean + z_score * error,
-            "prediction_lower": mean - z_score * spread,
-            "prediction_upper": mean + z_score * spread,
-            "new_groups": new_groups,
-        },
-        kept,
-    ).reindex(frame.index)
+    columns = {
+        "prediction": mean,
+        "std_error": error,
+        "confidence_lower": mean - z_score * error,
+        "confidence_upper": mean + z_score * error,
+        "prediction_lower": mean - z_score * spread,
+        "prediction_upper": mean + z_score * spread,
+        "new_groups": new_groups,
+    }
+    result = pd.DataFrame(columns, kept).reindex(frame.index)
     return result.set_axis(new.index) if isinstance(new, pd.DataFrame) else result
 
 
@@ -92,13 +88,11 @@ def _new_rows(solution: Solution, rows: Rows, new: Any) -> tuple[pd.DataFrame, N
     """The new table's columns under the formula's names. Grouping columns may be absent."""
     formula, fitted = solution.problem.formula, solution.problem.cells.columns
     if isinstance(new, dict | pd.Series):
-        new = pd.DataFrame([dict(new)] if np.ndim(next(iter(dict(new).values()), 0)) == 0 else new)
+        is_one_row = np.ndim(next(iter(dict(new).values()), 0)) == 0
+        new = pd.DataFrame([dict(new)] if is_one_row else new)
     source = open_source(new)
-    used = [
-        name.name
-        for terms in (formula.fixed, *(t.effects for t in formula.random))
-        for name in terms.names
-    ]
+    predictors = (formula.fixed, *(term.effects for term in formula.random))
+    used = [name.name for terms in predictors for name in terms.names]
     optional = [part.name for term in formula.random for part in term.group]
     optional += [rows.needs.weights] if rows.needs.weights else []
     folded = {column.casefold() for column in source.columns}
@@ -125,7 +119,6 @@ def _group_codes(frame: pd.DataFrame, kept: Array, grouping: Grouping) -> Array:
     if all(name in frame for name in grouping.parts):
         named = np.flatnonzero(frame[list(grouping.parts)].notna().all(axis=1))
         if len(named):
-            codes[named] = grouping.codes(
-                {name: column_of(frame[name])[0][named] for name in grouping.parts}
-            )
+            given = {name: column_of(frame[name])[0][named] for name in grouping.parts}
+            codes[named] = grouping.codes(given)
     return codes[kept]

@@ -43,7 +43,8 @@ class Problem:
         for index, columns in enumerate(design.random):
             if columns.shape.levels <= len(self.least_squares):
                 spanned = np.square(fixed_products(design, columns)).sum() / self.n_obs**2
-                found += [index] * bool(spanned > columns.shape.width * (1 - 1e-9))
+                if spanned > columns.shape.width * (1 - 1e-9):
+                    found.append(index)
         return found
 
     def deviance_offset(self, reml: bool) -> float:
@@ -72,9 +73,8 @@ class Problem:
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         mirror = rows / lengths  # a reflection that takes the row to the first axis
         mirror[:, 0] += np.where(mirror[:, 0] < 0, -1, 1)
-        others = np.eye(rank)[:, 1:] - mirror[..., None] * mirror[:, None, 1:] / np.abs(
-            mirror[:, :1, None]
-        )
+        scaled = mirror / np.abs(mirror[:, :1])
+        others = np.eye(rank)[:, 1:] - mirror[..., None] * scaled[:, None, 1:]
         restriction = np.zeros((batch, rank + 1, rank))
         restriction[:, :-1, :-1], restriction[:, -1, -1] = others, 1
         restriction[:, :-1, -1] = (rows @ self.least_squares - values)[:, None] * rows / lengths**2
@@ -122,9 +122,8 @@ def state(formula: Formula, cells: Cells) -> Problem:
     checks.affordable(fixed, len(count), groupings, len(cells))
 
     patterns = fixed.matrix(columns, len(count))
-    basis = orthonormal_basis(
-        patterns, count if weight is cells.count else np.bincount(pattern, weight)
-    )
+    pattern_weight = count if weight is cells.count else np.bincount(pattern, weight)
+    basis = orthonormal_basis(patterns, pattern_weight)
     patterns = patterns @ basis.transform
     least_squares = np.bincount(pattern, weight * mean) @ patterns / n_obs
     residual = mean - (patterns @ least_squares)[pattern]

@@ -1,6 +1,7 @@
 """A solution's numbers as tables, in the user's units and words."""
 
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -34,17 +35,15 @@ def f_tests(solution: Solution) -> pd.DataFrame:
         rows = problem.in_basis(term_rows(problem, term))
         statistic, rank, df = np.nan, 0, np.nan
         if rows.any():
-            (statistic,), (rank,), (df,) = solution.uncertainty.f_test(
-                rows[None], (rows @ solution.coefficients)[None]
-            )
+            values = rows @ solution.coefficients
+            (statistic,), (rank,), (df,) = solution.uncertainty.f_test(rows[None], values[None])
         kinds = [
             f"factor, {variable.width} levels" if isinstance(variable, Factor) else "number"
             for variable in map(problem.fixed.variables.get, term)
         ]
         kind = kinds[0] if len(kinds) == 1 else "interaction"
-        tests.append(
-            (":".join(map(str, term)), kind, statistic, rank, df, f_p_value(statistic, rank, df))
-        )
+        name = ":".join(map(str, term))
+        tests.append((name, kind, statistic, rank, df, f_p_value(statistic, rank, df)))
     return pd.DataFrame(tests, columns=["term", "type", "f_value", "num_df", "den_df", "p_value"])
 
 
@@ -68,9 +67,8 @@ def variance_shares(solution: Solution) -> pd.DataFrame:
     relative = [np.square(g.own(solution.root)).sum() for g in solution.system.layout.groupings]
     variance = np.array([fixed, *(solution.point.variance[0] * np.array([*relative, 1]))])
     sources = ["Fixed effects", *(grouping.name for grouping in problem.groupings), "Residual"]
-    return pd.DataFrame(
-        {"source": sources, "variance": variance, "share": variance / variance.sum()}
-    )
+    share = variance / variance.sum()
+    return pd.DataFrame({"source": sources, "variance": variance, "share": share})
 
 
 def group_effects(solution: Solution, effects: Effects, groups: Collection[str]) -> pd.DataFrame:
@@ -110,9 +108,10 @@ def notes(solution: Solution) -> tuple[str, ...]:
         elif not varies.any():
             found.append(f"Singular fit: the {grouping.name} variance is estimated at zero.")
         elif not varies.all():
+            directions = "directions" if varies.sum() > 1 else "direction"
             found.append(
                 f"Singular fit: the {len(varies)} effects of {grouping.name} vary in only "
-                f"{varies.sum()} independent direction{'s' * int(varies.sum() > 1)}."
+                f"{varies.sum()} independent {directions}."
             )
     if not (problem.confounded or solution.uncertainty.identified[0]):
         found.append(
@@ -121,10 +120,9 @@ def notes(solution: Solution) -> tuple[str, ...]:
         )
     if system.solver == "iterative":
         found.append(
-            "Fitted by the iterative solver: "
-            "the log-likelihood has a Monte Carlo standard error of "
-            f"{system.log_det_error / 2:.2g}, "
-            "which cancels between models with the same large groupings."
+            "Fitted by the iterative solver: the log-likelihood has a Monte Carlo standard error "
+            f"of {system.log_det_error / 2:.2g}, which cancels between models with the same large "
+            "groupings."
         )
     if not solution.point.converged[0]:
         found.append(
@@ -134,10 +132,7 @@ def notes(solution: Solution) -> tuple[str, ...]:
 
 
 def dropped_columns(solution: Solution) -> list[str]:
-    problem = solution.problem
-    return [
-        name for name, kept in zip(problem.fixed.names, problem.basis.kept, strict=True) if not kept
-    ]
+    return list(compress(solution.problem.fixed.names, ~solution.problem.basis.kept))
 
 
 def _of_kind(solution: Solution, kind: str) -> list[tuple[Component, float]]:

@@ -74,9 +74,9 @@ class Arithmetic:
                 squares[k + 1] = count @ powers[-1] ** 2
         if call.function == "poly":
             return np.column_stack(powers[2:]) / np.sqrt(squares[1:])
-        return powers[2] / (
-            np.sqrt(squares[1] / (squares[0] - 1)) if call.function == "scale" else 1
-        )
+        if call.function == "scale":
+            return powers[2] / np.sqrt(squares[1] / (squares[0] - 1))
+        return powers[2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +106,8 @@ class Factor:
         positions = positions_among(given.levels, self.levels)
         if (positions < 0).any():
             raise DataError(
-                f"{self.expression} has no level "
-                f"'{label(given.levels[positions.argmin()])}' in the "
-                f"fitted data. Its levels are {listing(self.suffixes, most=30)}."
+                f"{self.expression} has no level '{label(given.levels[positions.argmin()])}' in "
+                f"the fitted data. Its levels are {listing(self.suffixes, most=30)}."
             )
         return positions[given.codes]
 
@@ -148,9 +147,8 @@ def learn_variable(expression: Expression, columns: Columns, count: Array) -> Va
             f"{expression} has only one level in these rows ('{label(levels[0])}'), "
             "so there is nothing to compare. Widen the selection, or leave it out."
         )
-    return Factor(
-        expression, levels, column.levels if isinstance(column, Labels) else levels, arithmetic
-    )
+    declared = column.levels if isinstance(column, Labels) else levels
+    return Factor(expression, levels, declared, arithmetic)
 
 
 def positions_among(given: Array, known: Array) -> Array:

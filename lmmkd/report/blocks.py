@@ -1,7 +1,7 @@
 """What a result looks like, whatever shows it: paragraphs and tables of formatted text."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -46,7 +46,7 @@ class Table:
 Block = Paragraph | Table
 
 
-def notes(texts: Any) -> list[Block]:
+def notes(texts: Iterable[str]) -> list[Block]:
     return [Paragraph(note, "note") for note in dict.fromkeys(texts)]
 
 
@@ -63,15 +63,11 @@ def percent(value: float) -> str:
 
 
 def p_value(value: float) -> str:
-    return (
-        "<1e-15"
-        if value < 1e-15
-        else f"{value:.1e}"
-        if value < 1e-4
-        else f"{value:#.4g}"
-        if value >= 1e-2
-        else f"{value:.5f}"
-    )
+    if value < 1e-15:
+        return "<1e-15"
+    if value < 1e-4:
+        return f"{value:.1e}"
+    return f"{value:.5f}" if value < 1e-2 else f"{value:#.4g}"
 
 
 def decimals(digits: int) -> Format:

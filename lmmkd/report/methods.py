@@ -3,23 +3,15 @@
 from lmmkd import __version__
 from lmmkd.study.analysis import Analysis, ModelAnalysis
 
+_METHODS = {"REML": "restricted maximum likelihood (REML)", "ML": "maximum likelihood (ML)"}
 _INTERVALS = {"profile": "profile likelihood (on the ML fit)", "wald": "Wald's method"}
 
 
 def methods_paragraph(study: Analysis, part: ModelAnalysis, source: str, seed: int) -> str:
     model, options = part.model, study.options
     groups = model.random_effects.drop_duplicates("group")
-    sizes = _and(
-        [
-            f"{name} ({levels:,} levels)"
-            for name, levels in zip(groups["group"], groups["levels"], strict=True)
-        ]
-    )
-    method = (
-        "restricted maximum likelihood (REML)"
-        if model.method == "REML"
-        else "maximum likelihood (ML)"
-    )
+    sizes = _and([f"{row.group} ({row.levels:,} levels)" for row in groups.itertuples()])
+    method = _METHODS[model.method]
     weights = f", with precision weights from {options.weights}" if options.weights else ""
     sentences = [
         f"We analysed {model.n_obs:,} rows of {source} with the "
@@ -27,20 +19,15 @@ def methods_paragraph(study: Analysis, part: ModelAnalysis, source: str, seed: i
         f"fitted by {method} in lmmkd {__version__}{weights}, with random effects for {sizes}."
     ]
     if part.comparison:
-        chosen = (
-            "It was chosen among"
-            if options.random is None
-            else "It was compared with its reductions,"
-        )
+        how = "chosen among" if options.random is None else "compared with its reductions,"
         sentences.append(
-            f"{chosen} {len(part.comparison.fits)} candidates fitted by ML, using AIC, "
+            f"It was {how} {len(part.comparison.fits)} candidates fitted by ML, using AIC, "
             "BIC and likelihood-ratio tests."
         )
     if part.merge:
         sentences.append(
-            f"Each pair of levels of {part.merge.factor} was compared "
-            "by a likelihood-ratio test of "
-            f"equal marginal means, with Holm's adjustment at α = {part.merge.alpha:g}, and the "
+            f"Each pair of levels of {part.merge.factor} was compared by a likelihood-ratio test "
+            f"of equal marginal means, with Holm's adjustment at α = {part.merge.alpha:g}, and the "
             f"contrast {part.merge.contrast.label} by a t test."
         )
     sentences.append("F and t tests use Satterthwaite's degrees of freedom.")

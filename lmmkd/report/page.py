@@ -45,6 +45,21 @@ def write_page(results: Results, folder: str | Path, progress: Progress = silent
         files[name], size = small_png(chart.drawing, chart.colours)
         pictures[chart] = b64encode(files[name]).decode(), size
         progress("Drawing", done, len(names))
+    files[RESULTS] = to_json(results.as_dict() | {"pictures": list(files)}).encode()
+    files[PAGE] = _html(results, found, pictures).encode()
+
+    outdated = set(_earlier_pictures(folder) or []) - set(files)
+    with ExitStack() as stack:  # It unwinds backwards, so the page is published last.
+        for name, content in reversed(files.items()):
+            stack.enter_context(replacing(folder / name)).write_bytes(content)
+    for name in outdated:
+        (folder / name).unlink(missing_ok=True)
+    return folder / PAGE
+
+
+def _html(
+    results: Results, found: list[Section], pictures: dict[Chart, tuple[str, tuple[int, int]]]
+) -> str:
     environment = Environment(
         loader=PackageLoader("lmmkd.report"),
         autoescape=True,
@@ -52,27 +67,13 @@ def write_page(results: Results, folder: str | Path, progress: Progress = silent
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template(PAGE).render(
+    return environment.get_template(PAGE).render(
         results=results,
         sections=found,
         summary=summary_table(results.studies) if len(found) > 1 and results.studies else None,
         pictures=pictures,
         kind=lambda part: type(part).__name__,
     )
-    files |= {
-        RESULTS: to_json(results.as_dict() | {"pictures": list(files)}).encode(),
-        PAGE: page.encode(),
-    }
-
-    outdated = set(_earlier_pictures(folder) or []) - set(files)
-    with ExitStack() as stack:
-        for name, content in reversed(
-            files.items()
-        ):  # published last to first, so the page is last
-            stack.enter_context(replacing(folder / name)).write_bytes(content)
-    for name in outdated:
-        (folder / name).unlink(missing_ok=True)
-    return folder / PAGE
 
 
 def _picture_names(found: list[Section]) -> dict[Chart, str]:
@@ -81,9 +82,8 @@ def _picture_names(found: list[Section]) -> dict[Chart, str]:
     for section in found:
         slug = "-".join(re.findall(r"[a-z0-9]+", section.title.lower()))[:30].strip("-")
         for chart in (part for part in section.parts if isinstance(part, Chart)):
-            names[chart] = (
-                "-".join(filter(None, [f"{len(names) + 1:02}", slug, chart.name])) + ".png"
-            )
+            words = filter(None, [f"{len(names) + 1:02}", slug, chart.name])
+            names[chart] = f"{'-'.join(words)}.png"
     return names
 
 

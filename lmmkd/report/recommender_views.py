@@ -20,14 +20,10 @@ SCORES = {"rmse": "RMSE", "brier": "Brier score", "accuracy": "Accuracy", "ndcg"
 
 def training_view(recommender: Recommender) -> list[Block]:
     summary = recommender.summary
-    blocks: list[Block] = [
-        Paragraph(
-            f"Trained {recommender.method} on {summary['ratings']:,} "
-            f"ratings of {summary['items']:,} items "
-            f"by {summary['users']:,} users. Attributes: "
-            f"{', '.join(summary['attributes']) or 'none'}."
-        )
-    ]
+    size = "{ratings:,} ratings of {items:,} items by {users:,} users".format_map(summary)
+    attributes = ", ".join(summary["attributes"]) or "none"
+    trained = f"Trained {recommender.method} on {size}. Attributes: {attributes}."
+    blocks: list[Block] = [Paragraph(trained)]
     if diagnostics := recommender.diagnostics:
         figures = (
             f"{name.replace('_', ' ')} {value:,.4g}"
@@ -57,17 +53,11 @@ def evaluation_view(evaluation: Evaluation) -> list[Block]:
     blocks: list[Block] = [
         Paragraph(f"Held out {held_out}, and scored {evaluation.n_ratings:,} ratings.")
     ]
-    spelt = {
-        name: [
-            None if pd.isna(v) else f"{v:.4f} ± {e:.4f}".replace("± 0", "±")
-            for v, e in zip(scores[name], scores[f"{name}_se"], strict=True)
-        ]
-        for name in SCORES
-    }
-    shown = scores.assign(**spelt)
-    columns: Columns = {"method": ("Method", text)} | {
-        name: (heading, str) for name, heading in SCORES.items()
-    }
+    shown = scores.copy()
+    columns: Columns = {"method": ("Method", text)}
+    for name, heading in SCORES.items():
+        shown[name] = list(map(_with_error, scores[name], scores[f"{name}_se"]))
+        columns[name] = heading, str
     for revealed, rows in shown.groupby("revealed", dropna=False):
         title = "Known users" if pd.isna(revealed) else f"With {revealed:.0f} ratings revealed"
         blocks.append(Table(title, rows, columns))
@@ -84,3 +74,8 @@ def evaluation_view(evaluation: Evaluation) -> list[Block]:
         Paragraph(evaluation.attribute_gain.sentence, "strong"),
         *notes([*skipped, *evaluation.notes]),
     ]
+
+
+def _with_error(value: float, error: float) -> str | None:
+    """Short enough for four of them to fit in 80 columns."""
+    return None if pd.isna(value) else f"{value:.4f} ± {error:.4f}".replace("± 0", "±")

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from lmmkd.inference.intervals import Intervals
 from lmmkd.inference.merge import MergeTests
 from lmmkd.report import views
 from lmmkd.report.blocks import (
@@ -30,6 +31,11 @@ from lmmkd.study.analysis import Analysis, ModelAnalysis
 from lmmkd.study.radar import Radar
 
 MOST_EFFECTS = 60
+_SHARES: Columns = {
+    "source": ("Source", text),
+    "variance": ("Variance", significant(4)),
+    "share": ("Share", percent),
+}
 
 
 def study_section(study: Analysis, source: str, unit: str, seed: int) -> Section:
@@ -44,12 +50,9 @@ def study_section(study: Analysis, source: str, unit: str, seed: int) -> Section
     parts += notes(study.notes)
     named = any(part.name == "Paper's model" for part in study.models)
     for part in study.models:
-        parts += [Heading(f"Under the {part.name.lower()}", 1)] * named
-        parts += _model(study, part, source, depth=1 + named)
-        parts += [
-            Heading("Methods", 1 + named),
-            Paragraph(methods_paragraph(study, part, source, seed)),
-        ]
+        if named:
+            parts.append(Heading(f"Under the {part.name.lower()}", 1))
+        parts += _model(study, part, source, seed, depth=2 if named else 1)
     return Section(study.name, parts, study.finding)
 
 
@@ -64,57 +67,30 @@ def _steps(study: Analysis, unit: str) -> list[Part]:
         "p_value": ("p", p_value),
     }
     why = (
-        "The paper's model counts one person's many ratings as many people, "
-        "and compares groups that rated "
-        "different things. The user term mends the first fault, and the item term the second."
+        "The paper's model counts one person's many ratings as many people, and compares groups "
+        "that rated different things. The user term mends the first fault, and the item term the "
+        "second."
     )
     return [Chart("steps", partial(forest, steps, axis), why), Table("", steps, columns)]
 
 
-def _model(study: Analysis, part: ModelAnalysis, source: str, depth: int) -> Iterator[Part]:
-    model, level = part.model, study.options.level
+def _model(
+    study: Analysis, part: ModelAnalysis, source: str, seed: int, depth: int
+) -> Iterator[Part]:
+    level = study.options.level
     if part.comparison:
-        yield from (Heading("Which model", depth), *views.compare_view(part.comparison))
+        yield Heading("Which model", depth)
+        yield from views.compare_view(part.comparison)
     yield Heading("Estimates", depth)
-    if part.merge and part.means is not None:
-        factor, response = part.merge.factor, str(model.solution.problem.formula.response)
-        radar = Radar(
-            study.name, factor, response, level, {"": model.formula}, part.means.assign(series="")
-        )
-        yield Chart(
-            "radar",
-            partial(radar_chart, radar, source),
-            f"Mean {response} for each level of {factor}.",
-        )
-    yield from views.fit_view(model)
-    yield from views.check_view(part.check) if part.check else ()
-
+    yield from _estimates(study, part, source)
     yield Heading("Intervals", depth)
-    yield Chart(
-        "intervals",
-        partial(intervals_chart, part.intervals),
-        "The kinds of interval, side by side.",
-    )
-    yield from views.intervals_view(part.intervals)
-    if part.intervals.curves is not None:
-        caption = (
-            "Profile curves. An interval is where its curve lies in the band. "
-            "Where a curve is straight, Wald's interval is as good."
-        )
-        yield Chart("profiles", partial(profile_chart, part.intervals.curves, level), caption)
+    yield from _intervals(part.intervals)
     if part.merge:
-        yield from (
-            Heading("Which groups differ", depth),
-            _matrix(part.merge),
-            *views.groups_view(part.merge),
-        )
-
-    shares = {
-        "source": ("Source", text),
-        "variance": ("Variance", significant(4)),
-        "share": ("Share", percent),
-    }
-    yield from (Heading("Where the variance lies", depth), Table("", model.variance_shares, shares))
+        yield Heading("Which groups differ", depth)
+        yield _matrix(part.merge)
+        yield from views.groups_view(part.merge)
+    yield Heading("Where the variance lies", depth)
+    yield Table("", part.model.variance_shares, _SHARES)
     if part is study.models[0]:  # a second model of the same rows would only repeat these
         yield from _effects(part, level)
         yield Heading("Diagnostics", depth)
@@ -122,6 +98,33 @@ def _model(study: Analysis, part: ModelAnalysis, source: str, depth: int) -> Ite
     if part.predictions is not None:
         yield Heading("Predictions", depth)
         yield views.predictions_table(part.predictions.head(views.MOST_SHOWN), level)
+    yield Heading("Methods", depth)
+    yield Paragraph(methods_paragraph(study, part, source, seed))
+
+
+def _estimates(study: Analysis, part: ModelAnalysis, source: str) -> Iterator[Part]:
+    model = part.model
+    if part.merge and part.means is not None:
+        factor, response = part.merge.factor, str(model.solution.problem.formula.response)
+        means = part.means.assign(series="")
+        radar = Radar(study.name, factor, response, study.options.level, {"": model.formula}, means)
+        caption = f"Mean {response} for each level of {factor}."
+        yield Chart("radar", partial(radar_chart, radar, source), caption)
+    yield from views.fit_view(model)
+    if part.check:
+        yield from views.check_view(part.check)
+
+
+def _intervals(found: Intervals) -> Iterator[Part]:
+    caption = "The kinds of interval, side by side."
+    yield Chart("intervals", partial(intervals_chart, found), caption)
+    yield from views.intervals_view(found)
+    if found.curves is not None:
+        caption = (
+            "Profile curves. An interval is where its curve lies in the band. "
+            "Where a curve is straight, Wald's interval is as good."
+        )
+        yield Chart("profiles", partial(profile_chart, found.curves, found.level), caption)
 
 
 def _matrix(merge: MergeTests) -> Matrix:
@@ -146,29 +149,20 @@ def _effects(part: ModelAnalysis, level: float) -> list[Part]:
     slopes = effects["term"].where(effects["term"] != "(Intercept)", "").radd(" ").str.rstrip()
     labels = effects["level"].map(str) + slopes
     short = labels.str.len() <= 8  # "F" alone would say too little
-    table = effects.assign(label=labels.where(~short, effects["group"] + " " + labels)).head(
-        MOST_EFFECTS
-    )
+    table = effects.assign(label=labels.where(~short, effects["group"] + " " + labels))
     names = " and ".join(effects["group"].unique())
     caption = (
         f"Predicted effects of {names}, with every attribute in the model. "
         "They are shrunk toward zero, the more so the fewer the ratings."
     )
-    return [
-        Chart(
-            "effects",
-            partial(forest, table, f"Effect, with its {100 * level:g}% interval"),
-            caption,
-        )
-    ]
+    axis = f"Effect, with its {100 * level:g}% interval"
+    return [Chart("effects", partial(forest, table.head(MOST_EFFECTS), axis), caption)]
 
 
 def _diagnosis(part: ModelAnalysis) -> str:
     diagnostics = part.diagnostics
     return (
-        f"The residuals have skewness {diagnostics.skewness:z.2f} and excess "
-        f"kurtosis {diagnostics.excess_kurtosis:z.2f}; "
-        "a normal distribution has 0 and 0. A short rating scale is never quite normal, "
-        "which matters little for "
-        "means of many ratings."
+        f"The residuals have skewness {diagnostics.skewness:z.2f} and excess kurtosis "
+        f"{diagnostics.excess_kurtosis:z.2f}; a normal distribution has 0 and 0. A short rating "
+        "scale is never quite normal, which matters little for means of many ratings."
     )

@@ -2,54 +2,28 @@
 
 import pandas as pd
 
+from lmmkd.inference.contrasts import ContrastTest
 from lmmkd.report.blocks import Block, Columns, Paragraph, Table, count, text, to_precision_of
 from lmmkd.study.analysis import Analysis
 from lmmkd.study.run import Results
 
 
 def summary_table(studies: tuple[Analysis, ...]) -> Table:
-    rows = []
-    for study in studies:
-        ends = (study.steps[0], study.steps[-1]) if study.steps else (None, None)
-        paper, default = (
-            None if step is None else _estimate(step.contrast.estimate, step.contrast.std_error)
-            for step in ends
-        )
-        label = study.steps[0].contrast.label if study.steps else None
-        size = study.models[0].model.n_obs if study.models else None
-        rows.append(
-            (
-                study.name,
-                size,
-                label,
-                None if study.options.formula else paper,
-                default,
-                study.finding.outcome,
-            )
-        )
-    frame = pd.DataFrame(
-        rows, columns=["name", "ratings", "contrast", "paper", "default", "outcome"]
-    )
-    contrasts = frame["contrast"].dropna().unique()
     columns: Columns = {
         "name": ("Study", text),
         "outcome": ("Verdict", text),
         "contrast": ("Contrast", text),
-    }
-    columns |= {
         "default": ("Default model", str),
         "paper": ("Paper's model", str),
         "ratings": ("Ratings", count),
     }
+    frame = pd.DataFrame(map(_summary_row, studies), columns=list(columns))
+    contrasts = frame["contrast"].dropna().unique()
     if len(contrasts) > 1:
         return Table("", frame, columns, "Each contrast is given with its standard error.")
     del columns["contrast"]
-    return Table(
-        "",
-        frame,
-        columns,
-        "".join(f"The contrast is {label}, with its standard error." for label in contrasts),
-    )
+    caption = f"The contrast is {contrasts[0]}, with its standard error." if len(contrasts) else ""
+    return Table("", frame, columns, caption)
 
 
 def summary_view(results: Results) -> list[Block]:
@@ -66,6 +40,18 @@ def summary_view(results: Results) -> list[Block]:
     return blocks + [Paragraph(f"{name}: {scan.headline}") for name, scan in results.scans]
 
 
-def _estimate(value: float, error: float) -> str | None:
-    number = to_precision_of([10 * error])
-    return None if pd.isna(value) else f"{number(value)} ({number(error)})"
+def _summary_row(study: Analysis) -> dict[str, object]:
+    row: dict[str, object] = {"name": study.name, "outcome": study.finding.outcome}
+    if study.models:
+        row["ratings"] = study.models[0].model.n_obs
+    if study.steps:
+        paper, default = study.steps[0].contrast, study.steps[-1].contrast
+        row |= {"contrast": default.label, "default": _estimate(default)}
+        if not study.options.formula:
+            row["paper"] = _estimate(paper)
+    return row
+
+
+def _estimate(test: ContrastTest) -> str | None:
+    number = to_precision_of([10 * test.std_error])
+    return None if pd.isna(test.estimate) else f"{number(test.estimate)} ({number(test.std_error)})"

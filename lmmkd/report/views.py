@@ -192,67 +192,37 @@ def merge_view(merge: MergeTests) -> list[Block]:
 
 def intervals_view(found: Intervals) -> list[Block]:
     """A row for each parameter, and a column for each kind of interval."""
-    rows: dict[str, dict[str, str | None]] = {}
-    for row in found.table.itertuples():
-        width = (
-            found.table.loc[found.table["parameter"] == row.parameter].eval("upper - lower").max()
-        )
-        number = to_precision_of([width * 2])
-        lower, upper = (
-            number(limit) + "*" * (row.boundary in (side, "both"))
-            for limit, side in ((row.lower, "lower"), (row.upper, "upper"))
-        )
-        cells = rows.setdefault(row.parameter, {"parameter": row.parameter})
-        cells |= {"estimate": None if pd.isna(row.estimate) else number(row.estimate)}
-        cells |= {row.method: None if pd.isna(row.lower) else f"{lower}, {upper}"}
+    rows = [_interval_cells(own) for _, own in found.table.groupby("parameter", sort=False)]
     columns: Columns = {"parameter": ("Parameter", text), "estimate": ("Estimate", str)}
     columns |= {method: (METHOD_NAMES[method], str) for method in found.table["method"].unique()}
+    title = f"{100 * found.level:g}% confidence intervals"
     caption = "* is the end of the parameter's range." if found.table["boundary"].any() else ""
-    table = Table(
-        f"{100 * found.level:g}% confidence intervals",
-        pd.DataFrame(rows.values()),
-        columns,
-        caption,
-    )
-    return [table, *notes(found.notes)]
+    return [Table(title, pd.DataFrame(rows), columns, caption), *notes(found.notes)]
 
 
 def scan_view(scan: Scan) -> list[Block]:
-    most = MOST_SHOWN
-    number = to_precision_of(scan.slices["std_error"].head(most) * 3)
-    hidden = len(scan.slices) - len(scan.slices.head(most))
-    columns: Columns = {
-        "name": (scan.by.capitalize(), text),
-        "n_obs": ("Ratings", count),
+    shown = scan.slices.head(MOST_SHOWN)
+    number = to_precision_of(shown["std_error"] * 3)
+    which: Columns = {"name": (scan.by.capitalize(), text), "n_obs": ("Ratings", count)}
+    columns = which | {
         "p_value": ("p", p_value),
         "q_value": ("q", p_value),
         "contrast": ("Contrast", number),
         "lower": ("Lower", number),
         "upper": ("Upper", number),
     }
+    title = "Slices, strongest evidence first"
+    if len(shown) < len(scan.slices):
+        title += f" (the first {len(shown)})"
     caption = (
         f"p is the F test that all levels of {scan.factor} have one mean ({scan.method}); "
-        "q is Benjamini and "
-        f"Hochberg's. The contrast is {scan.contrast}, "
+        f"q is Benjamini and Hochberg's. The contrast is {scan.contrast}, "
         f"with its {100 * (1 - scan.alpha):g}% interval."
     )
     return [
         *(Paragraph(formula, "formula") for formula in scan.slices["formula"].value_counts().index),
-        Table(
-            f"Slices, strongest evidence first{f' (the first {most})' if hidden else ''}",
-            scan.slices.head(most),
-            columns,
-            caption,
-        ),
-        Table(
-            "Not fitted",
-            scan.skipped.head(most),
-            {
-                "name": (scan.by.capitalize(), text),
-                "n_obs": ("Ratings", count),
-                "reason": ("Reason", text),
-            },
-        ),
+        Table(title, shown, columns, caption),
+        Table("Not fitted", scan.skipped.head(MOST_SHOWN), which | {"reason": ("Reason", text)}),
         Paragraph(scan.headline, "strong"),
         *notes(scan.notes),
     ]
@@ -260,32 +230,35 @@ def scan_view(scan: Scan) -> list[Block]:
 
 def means_table(means: pd.DataFrame, level: float) -> Table:
     number = to_precision_of(means["std_error"])
-    columns: Columns = {"series": ("Selection", text), "level": ("Level", text)}
-    columns |= {
-        name: (heading, number)
-        for name, heading in (("estimate", "Mean"), ("lower", "Lower"), ("upper", "Upper"))
+    columns: Columns = {
+        "series": ("Selection", text),
+        "level": ("Level", text),
+        "estimate": ("Mean", number),
+        "lower": ("Lower", number),
+        "upper": ("Upper", number),
     }
     return Table(f"Level means, with {100 * level:g}% Wald intervals", means, columns)
 
 
 def predictions_table(predictions: pd.DataFrame, level: float) -> Table:
     number = to_precision_of(predictions["std_error"] * 3)
-    headings = {
-        "prediction": "Prediction",
-        "confidence_lower": "Mean from",
-        "confidence_upper": "to",
-        "prediction_lower": "One row from",
-        "prediction_upper": "to",
+    columns: Columns = {
+        "row": ("Row", count),
+        "prediction": ("Prediction", number),
+        "confidence_lower": ("Mean from", number),
+        "confidence_upper": ("to", number),
+        "prediction_lower": ("One row from", number),
+        "prediction_upper": ("to", number),
+        "new_groups": ("New", text),
     }
-    columns: Columns = {"row": ("Row", count)} | {
-        name: (heading, number) for name, heading in headings.items()
-    }
+    why_blank = (
+        "A row has no prediction if it lacks a predictor, or if the data cannot estimate it."
+    )
     return Table(
         f"Predictions, with {100 * level:g}% intervals",
         predictions.assign(row=range(1, len(predictions) + 1)),
-        columns | {"new_groups": ("New", text)},
-        "A row has no prediction if it lacks a predictor, or if the data cannot estimate it."
-        * predictions["prediction"].hasnans,
+        columns,
+        why_blank if predictions["prediction"].hasnans else "",
     )
 
 
@@ -294,9 +267,8 @@ def _contrast_line(test: ContrastTest, level: float) -> str:
         return f"{test.label}: not estimable, since one side has no rows."
     number = to_precision_of([test.std_error])
     return (
-        f"{test.label}: {number(test.estimate)} (SE {number(test.std_error)}, "
-        f"{100 * level:g}% interval "
-        f"{number(test.lower)} to {number(test.upper)}, p {p_value(test.p_value)})"
+        f"{test.label}: {number(test.estimate)} (SE {number(test.std_error)}, {100 * level:g}% "
+        f"interval {number(test.lower)} to {number(test.upper)}, p {p_value(test.p_value)})"
     )
 
 
@@ -315,3 +287,16 @@ def _short_names(comparison: Comparison) -> dict[str, str]:
         formula: " + ".join(t for t in own if t not in shared) or "nothing more"
         for formula, own in terms.items()
     }
+
+
+def _interval_cells(intervals: pd.DataFrame) -> dict[str, str | None]:
+    """One parameter's intervals, all to the same number of digits."""
+    number = to_precision_of([2 * (intervals["upper"] - intervals["lower"]).max()])
+    cells: dict[str, str | None] = {}
+    for row in intervals.itertuples():
+        lower = number(row.lower) + ("*" if row.boundary in ("lower", "both") else "")
+        upper = number(row.upper) + ("*" if row.boundary in ("upper", "both") else "")
+        cells["parameter"] = row.parameter
+        cells["estimate"] = None if pd.isna(row.estimate) else number(row.estimate)
+        cells[row.method] = None if pd.isna(row.lower) else f"{lower}, {upper}"
+    return cells

@@ -1,5 +1,6 @@
 """The whole study of one selection, in the paper's order: compare, then test and estimate."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -83,50 +84,40 @@ class Analysis:
 
 def analyse(workspace: Workspace, options: StudyOptions, seed: int) -> Analysis:
     studies = studies_for(workspace, options)
-    study, source = studies[0], studies[0].source
-    name = options.name or source.selection_label or "All ratings"
+    study, alpha = studies[0], options.significance
+    name = options.name or study.source.selection_label or "All ratings"
     try:
         choices = choose(studies, options)
     except TooLittleDataError as error:
-        verdict = Finding(
-            "too little data", ("There is too little data to fit the model.", str(error))
-        )
+        sentences = ("There is too little data to fit the model.", str(error))
+        verdict = Finding("too little data", sentences)
         counts = _counts(study, study.asked.factor if study.asked else None, None)
         return Analysis(name, options, verdict, counts, (), (), tuple(study.notes))
 
-    model, factor, contrast = choices[0].model, None, None
+    model, problem = choices[0].model, choices[0].model.solution.problem
     steps: tuple[Step, ...] = ()
-    problem = model.solution.problem
+    merges: Sequence[MergeTests | None]
     if options.factor or fixed_factors(problem):
-        factor = find_factor(problem, study.asked.factor if study.asked else options.factor)[0]
+        factor, fitted = find_factor(problem, study.asked.factor if study.asked else options.factor)
         contrast = contrast_for(problem, factor, options.contrast)
         steps = tuple(
-            Step(
-                rung,
-                own.formula,
-                contrast_test(own, factor, contrast, level=1 - options.significance),
-            )
+            Step(rung, own.formula, contrast_test(own, factor, contrast, level=1 - alpha))
             for rung, own in ladder(study, model).items()
         )
-    merges = [
-        merge_tests(choice.model, factor, alpha=options.significance, contrast=contrast)
-        if contrast
-        else None
-        for choice in choices
-    ]
-    if contrast and merges[0]:
-        words = words_for(source, merges[0].factor, contrast, study.recipe)
+        merges = [merge_tests(c.model, factor, alpha=alpha, contrast=contrast) for c in choices]
+        words = words_for(study.source, factor, contrast, study.recipe)
         verdict = finding(steps, merges[0], words, model.residual_std_dev)
+        counts = _counts(study, factor, fitted)
     else:
-        verdict = finding_of_terms(model.f_tests, options.significance)
+        contrast, merges, counts = None, [None] * len(choices), pd.DataFrame()
+        verdict = finding_of_terms(model.f_tests, alpha)
 
-    shown = list(zip(choices, merges, strict=True))[-1 if options.paper is True else 0 :]
-    models = [
+    shown = list(zip(choices, merges, strict=True))
+    models = tuple(
         _analyse_model(choice, merge, contrast, options, seed, workspace.progress)
-        for choice, merge in shown
-    ]
-    counts = _counts(study, factor, fixed_factors(problem).get(factor or ""))
-    return Analysis(name, options, verdict, counts, steps, tuple(models), tuple(study.notes))
+        for choice, merge in (shown[-1:] if options.paper is True else shown)
+    )
+    return Analysis(name, options, verdict, counts, steps, models, tuple(study.notes))
 
 
 def _analyse_model(

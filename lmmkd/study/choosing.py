@@ -52,7 +52,8 @@ def ladder(study: Study, model: Model) -> dict[str, Model]:
         rungs["Paper's model"] = study.model(crossed=())
         if len(crossed) > 1:
             rungs[f"With the {crossed[0]} term"] = study.model(crossed=crossed[:1])
-    return rungs | {f"With the {' and '.join(crossed)} term{'s' * (len(crossed) > 1)}": model}
+    terms = "terms" if len(crossed) > 1 else "term"
+    return rungs | {f"With the {' and '.join(crossed)} {terms}": model}
 
 
 def _best_candidate(name: str, study: Study, crossed: tuple[str, ...]) -> Choice:

@@ -1,7 +1,7 @@
 """A YAML file to the options of a run, with every mistake located before any work begins."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -9,12 +9,12 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from lmmkd.data.files import decode
-from lmmkd.data.opening import NAMES
+from lmmkd.data.opening import is_built_in
 from lmmkd.errors import OptionError, did_you_mean
 from lmmkd.study.options import RunOptions
 
 MAX_VALUES = 100_000  # aliases can make a small file stand for any number
-_CONDITIONS = ("where", "rated", "user")  # a mapping here means its NAME=VALUE pairs
+CONDITIONS = ("where", "rated", "user")  # a mapping here means its NAME=VALUE pairs
 _COMMA_LISTS = ("random", "methods", "genres")
 _PLAIN_TAGS = {
     f"tag:yaml.org,2002:{kind}"
@@ -33,9 +33,8 @@ def read_config(path: str | Path) -> RunOptions:
     except OSError as error:
         raise OptionError(f"Cannot read the config '{path}': {error.strerror}.") from error
     except (yaml.YAMLError, RecursionError) as error:
-        raise OptionError(
-            f"'{path.name}' is not valid YAML: {error}".replace('"<unicode string>"', path.name)
-        ) from error
+        reason = str(error).replace('"<unicode string>"', path.name)
+        raise OptionError(f"'{path.name}' is not valid YAML: {reason}") from error
     if not isinstance(root, yaml.MappingNode):
         raise OptionError(f"'{path.name}' must hold keys such as 'data' and 'studies'.")
 
@@ -48,31 +47,6 @@ def read_config(path: str | Path) -> RunOptions:
     if faults := sorted(reader.faults + faults):
         raise OptionError("\n".join(f"{path.name}, line {line}: {fault}" for line, fault in faults))
     return _beside(options, path.parent)
-
-
-def json_schema() -> dict[str, Any]:
-    schema = TypeAdapter(RunOptions).json_schema()
-    for name in ("data", "users", "items"):  # Python may give a frame here; a file only a path
-        schema["properties"][name]["type"] = "string"
-    for part in (schema, *schema["$defs"].values()):
-        for name, field in part["properties"].items():
-            options = field.pop("anyOf", None) or [
-                {key: field.pop(key) for key in ("type", "items") if key in field}
-            ]
-            if any(
-                option.get("type") == "array" and "$ref" not in option["items"]
-                for option in options
-            ):
-                options += [{"type": "string"}]
-            options += [{"type": "object"}] * (name in _CONDITIONS) + [{"type": "integer"}] * (
-                name in ("movie", "user")
-            )
-            field.update(options[0] if len(options) == 1 else {"anyOf": options})
-    return (
-        {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-        | schema
-        | {"title": "lmmkd run"}
-    )
 
 
 class _Reader:
@@ -96,21 +70,17 @@ class _Reader:
         section = next((kind for kind in kinds if is_dataclass(kind)), None)
         listed = next((get_args(kind)[0] for kind in kinds if get_origin(kind) is tuple), None)
         if isinstance(node, yaml.SequenceNode):
-            return [
-                self.value(item, listed, (*place, index)) for index, item in enumerate(node.value)
-            ]
+            return [self.value(item, listed, (*place, at)) for at, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
-            if place and place[-1] in _CONDITIONS:
+            if place and place[-1] in CONDITIONS:
                 pairs = [
                     f"{key.value}={self.value(value, str, (*place, 0))}"
                     for key, value in node.value
                 ]
                 return pairs if listed else ",".join(pairs)
-            return (
-                [self._section(node, listed, (*place, 0))]
-                if listed
-                else self._section(node, section, place)
-            )
+            if listed:
+                return [self._section(node, listed, (*place, 0))]
+            return self._section(node, section, place)
         if section and (node.tag.endswith("null") or node.value.lower() in ("true", "yes")):
             return {}
         if section and node.value.lower() in ("false", "no"):
@@ -122,16 +92,10 @@ class _Reader:
         return node.value.lower() if node.value.lower() in choices else node.value
 
     def _section(self, node: yaml.MappingNode, section: Any, place: Place) -> dict[str, Any]:
-        types = (
-            {f.name: get_type_hints(section)[f.name] for f in fields(section)}
-            if is_dataclass(section)
-            else {}
-        )
+        types = get_type_hints(section) if is_dataclass(section) else {}
         own = {id(key) for key, _ in node.value}
-        try:
-            yaml.SafeLoader("").flatten_mapping(
-                node
-            )  # puts what `<<` merges first, to be overridden
+        try:  # This puts the keys that `<<` merges first, so that the section's own override them.
+            yaml.SafeLoader("").flatten_mapping(node)
         except (yaml.YAMLError, RecursionError) as error:
             raise OptionError(f"The config has a bad '<<': {error}") from error
         values, seen = {}, set()
@@ -139,15 +103,14 @@ class _Reader:
             name = "_".join(str(key.value).replace("-", " ").lower().split())
             self.lines[(*place, name)] = key.start_mark.line + 1
             if name not in types:
-                self._fault(
-                    (*place, name),
-                    f"there is no such key here. {did_you_mean(name, types, most=30)}",
-                )
+                hint = did_you_mean(name, types, most=30)
+                self._fault((*place, name), f"there is no such key here. {hint}")
             elif name in seen and id(key) in own:
                 self._fault((*place, name), "this key is given twice.")
             elif not value.tag.endswith("null") or name in ("evaluate", "recommender"):
                 values[name] = self.value(value, types[name], (*place, name))
-            seen |= {name} if id(key) in own else set()
+            if id(key) in own:
+                seen.add(name)
         return values
 
     def explained(self, error: ValidationError) -> Iterator[tuple[int, str]]:
@@ -159,20 +122,16 @@ class _Reader:
             messages.setdefault(place, []).append(fault["msg"].replace("Input should", "should"))
         for place, said in messages.items():
             line = self.lines.get(place) or self.lines.get(place[:-1], 1)
-            yield (
-                line,
-                f"{_spelt(place)}: "
-                f"{', or '.join(said).replace('Field required', 'this key is needed')}.",
-            )
+            message = ", or ".join(said).replace("Field required", "this key is needed")
+            yield line, f"{_spelt(place)}: {message}."
 
     def _fault(self, place: Place, message: str) -> None:
         self.faults.append((self.lines[place], f"{_spelt(place)}: {message}"))
 
 
 def _spelt(place: Place) -> str:
-    return "".join(
-        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place
-    ).lstrip(".")
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
+    return "".join(parts).lstrip(".")
 
 
 def _beside(options: RunOptions, folder: Path) -> RunOptions:
@@ -181,14 +140,14 @@ def _beside(options: RunOptions, folder: Path) -> RunOptions:
             raise OptionError(f"Expected one path in the config, not {path}.")
         return None if path is None else str(folder / Path(path).expanduser())
 
-    built_in = options.data in NAMES and not (folder / options.data).exists()
+    data = located(options.data)
+    recommender = options.recommender
     return replace(
         options,
-        data=options.data if built_in else located(options.data),
+        data=options.data if is_built_in(options.data, folder) else data,
         users=located(options.users),
         items=located(options.items),
         output=located(options.output),
         studies=tuple(replace(study, predict=located(study.predict)) for study in options.studies),
-        recommender=options.recommender
-        and replace(options.recommender, save=located(options.recommender.save)),
+        recommender=recommender and replace(recommender, save=located(recommender.save)),
     )

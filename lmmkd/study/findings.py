@@ -92,20 +92,14 @@ def finding(steps: Sequence[Step], merge: MergeTests, words: Words, residual_sd:
 
 def finding_of_terms(tests: pd.DataFrame, alpha: float) -> Finding:
     """For a model with no factor to contrast: which of its fixed terms matter, by their F tests."""
-    clear = tests["p_value"] < alpha
-    sentences = [
-        f"There is {evidence} of an effect of "
-        f"{listing(f'{row.term} (p {_p(row.p_value)})' for row in rows.itertuples())}."
-        for evidence, rows in (
-            ("evidence", tests[clear]),
-            ("no clear evidence", tests[~clear].dropna()),
-        )
-        if len(rows)
-    ]
-    return Finding(
-        "found" if clear.any() else "no evidence",
-        tuple(sentences or ["This model has no fixed term to test."]),
-    )
+    clear, unclear = tests[tests["p_value"] < alpha], tests[tests["p_value"] >= alpha]
+    sentences = []
+    for evidence, rows in (("evidence", clear), ("no clear evidence", unclear)):
+        if len(rows):
+            terms = listing(f"{row.term} (p {_p(row.p_value)})" for row in rows.itertuples())
+            sentences.append(f"There is {evidence} of an effect of {terms}.")
+    outcome: Outcome = "found" if len(clear) else "no evidence"
+    return Finding(outcome, tuple(sentences or ["This model has no fixed term to test."]))
 
 
 def _size(outcome: Outcome, test: ContrastTest, alpha: float, words: Words) -> str:
@@ -120,11 +114,8 @@ def _size(outcome: Outcome, test: ContrastTest, alpha: float, words: Words) -> s
         size = f"{_signed(test.estimate, test)[1:]} {words.unit}"
         direction = "higher" if test.estimate > 0 else "lower"
         return f"{first[0].upper()}{first[1:]} rate {size} {direction} than {second} ({interval})."
-    opening = (
-        "too little data to tell whether"
-        if outcome == "too little data"
-        else "no clear evidence that"
-    )
+    too_little = outcome == "too little data"
+    opening = "too little data to tell whether" if too_little else "no clear evidence that"
     return (
         f"There is {opening} {first} rate differently from {second}: the estimate is "
         f"{_signed(test.estimate, test)} {words.unit}, "
@@ -152,18 +143,13 @@ def _groups(merge: MergeTests) -> str:
             f"Testing all {len(pairs)} pairs of {merge.factor} groups at once, which asks more "
             "than one planned comparison does, tells none apart."
         )
-    widest = differing.iloc[
-        differing["difference"].abs().argsort(kind="stable").to_numpy()[::-1][:3]
-    ]
+    widest = differing.sort_values("difference", key=abs, ascending=False, kind="stable").head(3)
     named = [
         f"{a} above {b}" if difference > 0 else f"{b} above {a}"
         for a, b, difference in zip(widest["a"], widest["b"], widest["difference"], strict=True)
     ]
-    verb, lead = (
-        ("differs", "")
-        if len(differing) == 1
-        else ("differ", ", most widely" * (len(differing) > 3))
-    )
+    verb = "differs" if len(differing) == 1 else "differ"
+    lead = ", most widely" if len(differing) > len(widest) else ""
     return (
         f"Of the {len(pairs)} pairs of {merge.factor} groups, {len(differing)} {verb}{lead}: "
         f"{'; '.join(named)}."
@@ -172,9 +158,9 @@ def _groups(merge: MergeTests) -> str:
 
 def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, words: Words) -> str:
     gives = f"{_signed(paper.estimate, default)} {words.unit}"
-    chose = f" and which {words.items} they chose" * (len(words.crossed or ()) > 1)
+    chose = f" and which {words.items} they chose" if len(words.crossed or ()) > 1 else ""
     allowing = f"allowing for who rated{chose}"
-    return {
+    sentences = {
         "holds": f"The paper's model agrees ({gives}), so the gap holds after {allowing}.",
         "shrinks": f"The paper's model gives {gives}, but the gap shrinks after {allowing}; "
         "believe the smaller figure.",
@@ -184,10 +170,10 @@ def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, wor
         f"the gap reverses after {allowing}.",
         "emerges": f"The paper's model misses it ({gives}): the gap emerges only after {allowing}.",
         "no evidence": f"The paper's model agrees: it finds no clear gap either ({gives}).",
-    }.get(
-        outcome,
+    }
+    return sentences.get(outcome) or (
         f"The paper's model gives {gives}, but without a term for "
-        f"{' or '.join(words.crossed or ())} it may overstate its precision.",
+        f"{' or '.join(words.crossed or ())} it may overstate its precision."
     )
 
 

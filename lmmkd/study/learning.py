@@ -55,6 +55,5 @@ def recommend(
 
 def evaluation_dict(evaluation: Evaluation) -> dict[str, Any]:
     names = ("warm", "n_users", "n_ratings", "scores", "calibration", "skipped", "notes")
-    return {name: getattr(evaluation, name) for name in names} | {
-        "attribute_gain": asdict(evaluation.attribute_gain)
-    }
+    gain = {"attribute_gain": asdict(evaluation.attribute_gain)}
+    return {name: getattr(evaluation, name) for name in names} | gain

@@ -24,16 +24,13 @@ class Radar:
     means: pd.DataFrame  # series, level, estimate, std_error, df, lower, upper
 
     def as_dict(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in ("name", "factor", "level", "formulas", "means")
-        }
+        names = ("name", "factor", "level", "formulas", "means")
+        return {name: getattr(self, name) for name in names}
 
 
 def radar(workspace: Workspace, options: RadarOptions) -> Radar:
-    studies = [
-        workspace.study(replace(options, genre=genre))
-        for genre in options.genres or [options.genre]
-    ]
+    genres = options.genres or [options.genre]
+    studies = [workspace.study(replace(options, genre=genre)) for genre in genres]
     _check_count(len(studies))
     models = {study.source.selection_label or "All ratings": study.model() for study in studies}
     return radar_of(models, studies[0].factor, options.level, options.name)

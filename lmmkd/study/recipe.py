@@ -34,7 +34,8 @@ class Recipe:
     @property
     def labels(self) -> tuple[str, ...]:
         """The columns whose numbers only name groups."""
-        return (*[self.factor] * (not self.in_years), *self.attributes, *self.crossed)
+        groups = (*self.attributes, *self.crossed)
+        return groups if self.in_years else (self.factor, *groups)
 
     def needs(self, weights: str | None) -> Needs:
         return Needs((self.factor, *self.attributes, *self.crossed), self.rating, weights)
@@ -51,11 +52,10 @@ class Recipe:
             fixed = f"age_band({fixed})"
         elif not isinstance(cells.columns[self.factor], Labels):
             if (count := len(as_labels(cells.columns[self.factor]).levels)) > MOST_CODES:
+                sloped = f"{quoted(self.rating)} ~ {fixed} + (1 | {quoted(groups[-1])})"
                 raise DataError(
                     f"{self.factor} holds {count:,} different numbers, which are too many to be "
-                    "groups. Put them in bands, or fit a slope: "
-                    f"--formula '{quoted(self.rating)} ~ "
-                    f"{fixed} + (1 | {quoted(groups[-1])})'."
+                    f"groups. Put them in bands, or fit a slope: --formula '{sloped}'."
                 )
             fixed = f"factor({fixed})"
         random = [f"(1 | {quoted(group)})" for group in groups]
@@ -80,9 +80,8 @@ class Recipe:
             for name in constant
         ]
         attributes = tuple(name for name in self.attributes if name not in constant)
-        return replace(
-            self, attributes=attributes, user=supported(self.user), item=supported(self.item)
-        ), notes
+        user, item = supported(self.user), supported(self.item)
+        return replace(self, attributes=attributes, user=user, item=item), notes
 
 
 def recipe_for(source: Source, options: ModelOptions) -> Recipe:
@@ -96,9 +95,8 @@ def recipe_for(source: Source, options: ModelOptions) -> Recipe:
     if options.random is None:
         attributes = [name for name in source.attributes if name not in (factor, options.weights)]
     else:
-        attributes = [
-            find_column(source.columns, name) for name in options.random if name != "none"
-        ]
+        named = [name for name in options.random if name != "none"]
+        attributes = [find_column(source.columns, name) for name in named]
     if factor in attributes or roles.rating in (factor, *attributes):
         raise OptionError(
             "The rating, the factor and the random attributes must be different columns."

@@ -60,13 +60,8 @@ class Results:
 
 def run(options: RunOptions, command: str, progress: Progress = silent) -> Results:
     """Check everything that can be checked, and only then begin. Nothing is written."""
-    if not (
-        options.studies
-        or options.scans
-        or options.radars
-        or options.evaluate
-        or options.recommender
-    ):
+    extras = options.scans or options.radars or options.evaluate or options.recommender
+    if not (options.studies or extras):
         raise OptionError(
             "There is nothing to do. Add studies, scans, radars, evaluate or recommender."
         )
@@ -88,21 +83,13 @@ def run(options: RunOptions, command: str, progress: Progress = silent) -> Resul
         evaluation = learning.evaluate(workspace, options.evaluate, options.seed)
     if options.recommender:
         recommender = learning.train(workspace, options.recommender, options.seed)
-        recommendations = [
-            (
-                "; ".join(filter(None, [each.user, *each.rated])) or "Anyone",
-                learning.recommend(recommender, each),
-            )
-            for each in options.recommender.recommend
-        ]
+        for request in options.recommender.recommend:
+            who = "; ".join(filter(None, [request.user, *request.rated])) or "Anyone"
+            recommendations.append((who, learning.recommend(recommender, request)))
     source = workspace.source
-    only = (
-        studies[0]
-        if len(studies) == 1 and not (scans or radars or evaluation or recommender)
-        else None
-    )
+    title = studies[0].name if len(studies) == 1 and not extras else "Who rates differently?"
     return Results(
-        options.title or (only.name if only else "Who rates differently?"),
+        options.title or title,
         source,
         _provenance(source, command, options.seed),
         tuple(studies),

@@ -46,15 +46,13 @@ class Scan:
     @property
     def headline(self) -> str:
         return (
-            f"Ratings differ by {self.factor} in {len(self.discoveries):,} "
-            f"of {len(self.slices):,} slices, "
-            f"at a false discovery rate of {100 * self.alpha:g}%."
+            f"Ratings differ by {self.factor} in {len(self.discoveries):,} of {len(self.slices):,} "
+            f"slices, at a false discovery rate of {100 * self.alpha:g}%."
         )
 
     def as_dict(self) -> dict[str, Any]:
-        about = {
-            name: getattr(self, name) for name in ("by", "factor", "contrast", "method", "alpha")
-        }
+        names = ("by", "factor", "contrast", "method", "alpha")
+        about = {name: getattr(self, name) for name in names}
         slices = self.slices.assign(means=self.means.to_dict("records"))
         return about | {"slices": slices, "skipped": self.skipped, "notes": self.notes}
 
@@ -104,27 +102,20 @@ def scan(workspace: Workspace, options: ScanOptions) -> Scan:
     recipe = recipe and recipe.suited_to(cells)[0]
     whole = state(_formula(recipe, options, cells), cells)
     name, factor = find_factor(whole, recipe.factor if recipe else options.factor)
-    test = _Test(
-        recipe, ModelOptions.out_of(options), name, contrast_for(whole, name, options.contrast)
-    )
+    contrast = contrast_for(whole, name, options.contrast)
+    test = _Test(recipe, ModelOptions.out_of(options), name, contrast)
     results, reasons = _test_slices(workspace, test, whole, slicing, chosen)
     failed = sorted(reasons)
-    skipped = pd.DataFrame(
-        {
-            "name": slicing.names[failed],
-            "n_obs": sizes[failed],
-            "reason": [reasons[i] for i in failed],
-        }
-    )
+    skipped = pd.DataFrame({"name": slicing.names[failed], "n_obs": sizes[failed]})
+    skipped["reason"] = [reasons[index] for index in failed]
     if not results:
         raise DataError(
             f"No {options.by} could be fitted. For {skipped['name'][0]}: {skipped['reason'][0]}"
         )
 
     tests = pd.concat(results).sort_index().sort_values("p_value", kind="stable")
-    tests = tests.assign(name=slicing.names[tests.index], n_obs=sizes[tests.index]).reset_index(
-        drop=True
-    )
+    tests = tests.assign(name=slicing.names[tests.index], n_obs=sizes[tests.index])
+    tests = tests.reset_index(drop=True)
     notes = [*source.notes, *([left_out_note(cells)] if cells.left_out else [])]
     if too_small := len(sizes) - len(chosen):
         notes.append(
@@ -156,9 +147,8 @@ def plan_scan(source: Source, options: ScanOptions) -> tuple[Rows, Recipe | None
             raise OptionError(
                 f"{column} is the factor, so a slice has one level of it. Scan by another column."
             )
-        recipe = replace(
-            recipe, attributes=tuple(name for name in recipe.attributes if name != column)
-        )
+        others = tuple(name for name in recipe.attributes if name != column)
+        recipe = replace(recipe, attributes=others)
     return study.rows.also_by(column), recipe
 
 
@@ -171,24 +161,24 @@ def _test_slices(
     results = []
     if slicing.holds is not None:
         fitted = workspace.fitted_genres(test.options)
-        known = [index for index in chosen if slicing.names[index] in fitted]
-        outcomes = {
-            index: test.of_solution(fitted[slicing.names[index]].solution) for index in known
-        }
+        for index in chosen:
+            if model := fitted.get(slicing.names[index]):
+                outcomes[index] = test.of_solution(model.solution)
     elif test.recipe and not test.recipe.crossed and can_reweight(whole.design):
         results = batch_tests(whole, slicing.level_of, chosen, test.contrast, test.options.reml)
 
-    left = chosen[
-        ~np.isin(chosen, [*outcomes, *(index for batch in results for index in batch.index)])
-    ]
+    batched = [index for batch in results for index in batch.index]
+    left = chosen[~np.isin(chosen, [*outcomes, *batched])]
     each_cells = map(whole.cells.taking, slicing.members(left))
     for done, outcome in enumerate(workspace.mapper(test.of_cells, each_cells)):
         outcomes[left[done]] = outcome
         workspace.progress("Scanning", done + 1, len(left))
-    reasons = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, str)}
-    results += [
-        row.set_axis([index]) for index, row in outcomes.items() if not isinstance(row, str)
-    ]
+    reasons = {}
+    for index, outcome in outcomes.items():
+        if isinstance(outcome, str):
+            reasons[index] = outcome
+        else:
+            results.append(outcome.set_axis([index]))
     return results, reasons
 
 

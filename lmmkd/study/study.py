@@ -78,18 +78,15 @@ class Study:
     ) -> Model:
         """The model with these random terms; by default, all that the selection supports."""
         reml = self.options.reml if reml is None else reml
-        everything = (
-            ((), ()) if self.recipe is None else (self.recipe.attributes, self.recipe.crossed)
-        )
-        attributes = everything[0] if attributes is None else tuple(attributes)
-        crossed = everything[1] if crossed is None else tuple(crossed)
+        all_attributes, all_crossed = self._supported
+        attributes = all_attributes if attributes is None else tuple(attributes)
+        crossed = all_crossed if crossed is None else tuple(crossed)
         if (attributes, crossed) not in self._fits:
-            if attributes == everything[0]:
+            if attributes == all_attributes:
                 model = self._fit((*attributes, *crossed), reml)
             else:
-                model = self.model(None, crossed, reml=reml).without(
-                    *set(everything[0]) - set(attributes)
-                )
+                fuller = self.model(None, crossed, reml=reml)
+                model = fuller.without(*set(all_attributes) - set(attributes))
             self._fits[attributes, crossed] = model
         return self._fits[attributes, crossed].refit(reml=reml)
 
@@ -101,9 +98,8 @@ class Study:
         choices: list[tuple[str, ...]] = [(name,) for name in attributes]
         if len(attributes) == 1 and (self.recipe.crossed if crossed is None else crossed):
             choices = [()]
-        return {
-            choice: self.model(choice, crossed, reml=False) for choice in (*choices, attributes)
-        }
+        choices.append(attributes)
+        return {choice: self.model(choice, crossed, reml=False) for choice in choices}
 
     def check_contrast(self, text: str | None) -> None:
         """Find a misspelt level now, where MovieLens' table of users lists them all."""
@@ -115,12 +111,13 @@ class Study:
         """The model with every attribute, if it is here: the paper's, or else the fullest."""
         if not self._fits or (self.options.paper and not paper):
             return None
-        key = (
-            (self.recipe.attributes, () if paper else self.recipe.crossed)
-            if self.recipe
-            else ((), ())
-        )
+        attributes, crossed = self._supported
+        key = attributes, () if paper else crossed
         return self.model(*key) if key in self._fits else None
+
+    @property
+    def _supported(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return (self.recipe.attributes, self.recipe.crossed) if self.recipe else ((), ())
 
     def _fit(self, groups: tuple[str, ...], reml: bool) -> Model:
         rows, cells = self.rows, self.cells
@@ -129,13 +126,8 @@ class Study:
         else:
             formula = self.recipe.formula(cells, groups)
             if len(keys := (self.recipe.factor, *groups)) < len(cells.columns):
-                rows, cells = (
-                    rows.needing(keys=keys, also_present=rows.needs.keys),
-                    cells.pooled(keys),
-                )
-        return Model(
-            solve_formula(
-                formula, cells, reml=reml, solver=self.options.solver, progress=self.progress
-            ),
-            rows,
-        )
+                rows = rows.needing(keys=keys, also_present=rows.needs.keys)
+                cells = cells.pooled(keys)
+        solver = self.options.solver
+        solution = solve_formula(formula, cells, reml=reml, solver=solver, progress=self.progress)
+        return Model(solution, rows)

@@ -1,6 +1,6 @@
 import pytest
 
-from lmmkd.data import delimited, formats
+from lmmkd.data import delimited, parquet
 
 MOVIELENS = {
     "ratings.dat": "1::10::5::978300760\n1::20::3::978302109\n2::10::4::978301968\n"
@@ -39,4 +39,4 @@ def saved(tmp_path):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 500)
-    monkeypatch.setattr(formats, "CHUNK_ROWS", 20)
+    monkeypatch.setattr(parquet, "CHUNK_ROWS", 20)

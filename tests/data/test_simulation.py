@@ -90,3 +90,12 @@ def test_the_demo_has_its_three_kinds_of_genre():
     assert (table.loc["choice_only", "raw"] > 5).all()
     assert (table.drop("planted")["same_film"].abs() < 3).all()
     assert (table.loc["neither", "raw"].abs() < 3).all()
+
+
+def test_a_report_folder_named_demo_does_not_hide_the_built_in_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "demo").mkdir()
+    (tmp_path / "demo" / "report.html").touch()
+    assert len(read("demo")) == 120_000
+    (tmp_path / "demo" / "own.csv").write_text("user,rating\n1,4\n")
+    assert len(read("demo")) == 1

@@ -5,8 +5,9 @@ import pytest
 
 import lmmkd
 from lmmkd.errors import OptionError
-from lmmkd.study import config, run, study
+from lmmkd.study import run, study
 from lmmkd.study.config import read_config
+from lmmkd.study.schema import json_schema
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 CLEAN = """title: Café
@@ -162,5 +163,5 @@ def test_the_shipped_configs_and_schema_are_current():
     assert len(read_config(CONFIGS / "paper.yaml").studies) == 6
     assert read_config(CONFIGS / "demo.yaml").data == "demo"
     assert json.loads((CONFIGS / "schema.json").read_text()) == json.loads(
-        json.dumps(config.json_schema())
+        json.dumps(json_schema())
     )

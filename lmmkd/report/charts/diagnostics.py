@@ -1,48 +1,40 @@
 """Whether the residuals and random effects look as the model assumes."""
 
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lmmkd.inference.diagnostics import Diagnostics
-from lmmkd.report.charts.style import COLOURS, MARKERS, MUTED, figure, wrapped
+from lmmkd.report.charts.style import COLOURS, GUIDE, MARKERS, figure, wrapped
 
 MOST_SOURCES = 6
 
 
 def diagnostics_chart(diagnostics: Diagnostics) -> Figure:
     chart = figure(3.2)
-    spread, shape = chart.subplots(1, 2)
-    bins = diagnostics.bins
-    spread.fill_between(
-        bins["fitted"],
-        bins["mean"] - bins["std_dev"],
-        bins["mean"] + bins["std_dev"],
-        color=COLOURS[0],
-        alpha=0.15,
-        linewidth=0,
-    )
-    spread.plot(bins["fitted"], bins["mean"], color=COLOURS[0], marker="o", markersize=3)
-    spread.axhline(0, color=MUTED, linewidth=0.9, linestyle="--")
-    spread.set(
-        title="Residuals by fitted value", xlabel="Fitted value", ylabel="Mean ± SD of residuals"
-    )
-    spread.locator_params(axis="x", nbins=4)
-
-    sources = list(diagnostics.quantiles.groupby("source", sort=False))[:MOST_SOURCES]
-    handles = [
-        shape.plot(
-            rows["normal"], rows["observed"], MARKERS[index], color=COLOURS[index], markersize=2.2
-        )[0]
-        for index, (_, rows) in enumerate(sources)
-    ]
-    shape.axline((0, 0), slope=1, color=MUTED, linewidth=0.9, linestyle="--")
-    shape.set(title="Against the normal", xlabel="Normal quantile", ylabel="Observed, in SDs")
-    shape.legend(
-        handles,
-        [wrapped(name, 14, 1) for name, _ in sources],
-        loc="upper left",
-        fontsize=8,
-        markerscale=2,
-        handletextpad=0,
-        borderaxespad=0,
-    )
+    left, right = chart.subplots(1, 2)
+    _spread(left, diagnostics.bins)
+    _shape(right, diagnostics.quantiles)
     return chart
+
+
+def _spread(axes: Axes, bins: pd.DataFrame) -> None:
+    fitted, mean, spread = bins["fitted"], bins["mean"], bins["std_dev"]
+    axes.fill_between(fitted, mean - spread, mean + spread, color=COLOURS[0], alpha=0.15, lw=0)
+    axes.plot(fitted, mean, color=COLOURS[0], marker="o", markersize=3)
+    axes.axhline(0, **GUIDE)
+    axes.set(xlabel="Fitted value", ylabel="Mean ± SD of residuals")
+    axes.set_title("Residuals by fitted value")
+    axes.locator_params(axis="x", nbins=4)
+
+
+def _shape(axes: Axes, quantiles: pd.DataFrame) -> None:
+    handles, labels = [], []
+    sources = list(quantiles.groupby("source", sort=False))[:MOST_SOURCES]
+    for (name, rows), marker, colour in zip(sources, MARKERS, COLOURS, strict=False):
+        handles += axes.plot(rows["normal"], rows["observed"], marker, color=colour, markersize=2.2)
+        labels.append(wrapped(name, 14, 1))
+    axes.axline((0, 0), slope=1, **GUIDE)
+    axes.set(title="Against the normal", xlabel="Normal quantile", ylabel="Observed, in SDs")
+    compact = {"fontsize": 8, "markerscale": 2, "handletextpad": 0, "borderaxespad": 0}
+    axes.legend(handles, labels, loc="upper left", **compact)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lmmkd.report.charts.style import COLOURS, MARKERS, MUTED, figure, wrapped
+from lmmkd.report.charts.style import COLOURS, GUIDE, MARKERS, MUTED, figure, wrapped
 
 ROW_HEIGHT = 0.27  # inches
 LABEL_WIDTH = 32
@@ -31,13 +31,12 @@ def whiskers(
     colour = MUTED if faint else COLOURS[series]
     axes.hlines(rows, table["lower"], table["upper"], colour, linewidth=1.6)
     fill = "white" if faint else colour
-    return axes.plot(
-        table["estimate"], rows, MARKERS[series], color=colour, markerfacecolor=fill, markersize=5
-    )[0]
+    (points,) = axes.plot(table["estimate"], rows, MARKERS[series], color=colour, mfc=fill, ms=5)
+    return points
 
 
 def zero_line(axes: Axes) -> None:
-    axes.axvline(0, color=MUTED, linewidth=0.9, linestyle="--", zorder=1)
+    axes.axvline(0, zorder=1, **GUIDE)
 
 
 def forest(table: pd.DataFrame, axis_label: str, legend: tuple[str, str] | None = None) -> Figure:

@@ -1,7 +1,10 @@
 """The kinds of interval side by side, and the profile curves behind one of them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -22,35 +25,18 @@ _PANELS = {
 
 
 def intervals_chart(found: Intervals, title: str = "") -> Figure:
-    table = found.table
+    table, methods = found.table, list(found.table["method"].unique())
     panels = {name: table[table["kind"].isin(kinds)] for name, kinds in _PANELS.items()}
-    names = {name: list(rows["parameter"].unique()) for name, rows in panels.items() if len(rows)}
-    heights = [min(len(own), MOST_ROWS) for own in names.values()]
+    panels = {name: rows for name, rows in panels.items() if len(rows)}
+    heights = [min(rows["parameter"].nunique(), MOST_ROWS) for rows in panels.values()]
     chart = figure(0.7 + 0.36 * sum(heights) + 0.62 * len(heights) + 0.4 * bool(title))
-    handles = {}
-    for axes, (panel, own) in zip(
-        chart.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0],
-        names.items(),
-        strict=True,
-    ):
-        shown = pd.Index(own[:MOST_ROWS])
-        methods = list(table["method"].unique())
-        for method, rows in panels[panel][panels[panel]["parameter"].isin(shown)].groupby(
-            "method", sort=False
-        ):
-            shift = (methods.index(method) - (len(methods) - 1) / 2) * 0.26
-            series = list(METHOD_NAMES).index(method)
-            handles[METHOD_NAMES[method]] = whiskers(
-                axes, shown.get_indexer(rows["parameter"]) + shift, rows, series
-            )
-        label_rows(axes, list(shown))
-        axes.set_title(
-            panel + (f" (the first {MOST_ROWS} of {len(own)})" if len(own) > MOST_ROWS else "")
-        )
-        if panel in ("Contrast", "Correlations"):
-            zero_line(axes)
+    column = chart.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+    handles: dict[str, Any] = {}
+    for axes, (name, rows) in zip(column, panels.items(), strict=True):
+        handles |= _panel(axes, name, rows, methods)
     legend = f"{100 * found.level:g}% confidence intervals"
-    chart.legend(handles.values(), handles, loc="outside lower center", ncols=3, title=legend)
+    place: Any = "outside lower center"  # Matplotlib's type hints lack it
+    chart.legend(handles.values(), handles, loc=place, ncols=3, title=legend)
     if title:
         chart.suptitle(f"{wrapped(title, 80, 1)}\n{wrapped(found.formula, 90)}", fontsize=9)
     return chart
@@ -63,25 +49,35 @@ def profile_chart(curves: pd.DataFrame, level: float) -> Figure:
     # Every panel is alike, so fixed margins serve, and cost far less than a layout solver.
     height = 0.25 + 1.35 * rows
     chart = Figure((6.4, height))
-    margins = {
-        "left": 0.08,
-        "right": 0.97,
-        "bottom": 0.35 / height,
-        "top": 1 - 0.4 / height,
-        "hspace": 0.85,
-        "wspace": 0.2,
-    }
-    grid = chart.add_gridspec(rows, 4, **margins)
+    margins = {"left": 0.08, "right": 0.97, "bottom": 0.35 / height, "top": 1 - 0.4 / height}
+    grid = chart.add_gridspec(rows, 4, hspace=0.85, wspace=0.2, **margins)
     for index, name in enumerate(names):
         axes, curve = chart.add_subplot(grid[divmod(index, 4)]), curves[curves["parameter"] == name]
         axes.axhspan(-reach, reach, color=COLOURS[0], alpha=0.1, linewidth=0)
         axes.plot(curve["value"], curve["zeta"], color=COLOURS[0], marker=".", markersize=4)
-        axes.set_title(
-            wrapped(name.replace("|", " | "), 20), fontsize=8, fontweight="normal", y=1, pad=3
-        )
+        title = wrapped(name.replace("|", " | "), 20)
+        axes.set_title(title, fontsize=8, fontweight="normal", y=1, pad=3)
         axes.set_ylim(-1.5 * reach, 1.5 * reach)
         axes.set_yticks(np.round([-reach, 0, reach], 2) if index % 4 == 0 else [])
         axes.xaxis.set_major_locator(MaxNLocator(2, min_n_ticks=2))
         axes.tick_params(labelsize=7.5)
     chart.text(0.005, 0.5, "ζ", color=MUTED, va="center")
     return chart
+
+
+def _panel(axes: Axes, title: str, table: pd.DataFrame, methods: list[str]) -> dict[str, Any]:
+    """Returns a legend handle for each kind of interval that it drew."""
+    names = pd.Index(table["parameter"].unique())
+    shown, handles = names[:MOST_ROWS], {}
+    for method, rows in table[table["parameter"].isin(shown)].groupby("method", sort=False):
+        shift = (methods.index(method) - (len(methods) - 1) / 2) * 0.26
+        heights = shown.get_indexer(rows["parameter"]) + shift
+        series = list(METHOD_NAMES).index(method)
+        handles[METHOD_NAMES[method]] = whiskers(axes, heights, rows, series)
+    label_rows(axes, list(shown))
+    if title in ("Contrast", "Correlations"):
+        zero_line(axes)
+    if len(shown) < len(names):
+        title += f" (the first {len(shown)} of {len(names)})"
+    axes.set_title(title)
+    return handles

@@ -1,36 +1,36 @@
 """How the recommenders learn from first ratings, and whether their chances of a like are true."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lmmkd.recommend import METHODS, Evaluation
 from lmmkd.report.charts.forest import label_rows
-from lmmkd.report.charts.style import COLOURS, MARKERS, MUTED, figure
+from lmmkd.report.charts.style import COLOURS, GUIDE, MARKERS, figure
 from lmmkd.report.recommender_views import SCORES
 
+_MOSAIC: Any = [["rmse", "brier"], ["accuracy", "ndcg"], ["calibration", "legend"]]
 _BY_PROMINENCE = list(dict.fromkeys(["mixed", "item-mean", *METHODS]))
 
 
 def evaluation_chart(evaluation: Evaluation) -> Figure:
     chart = figure(8.6, 7.2)
-    panels = chart.subplot_mosaic(
-        [["rmse", "brier"], ["accuracy", "ndcg"], ["calibration", "legend"]]
-    )
+    panels = chart.subplot_mosaic(_MOSAIC)
+    draw = _bars if evaluation.warm else _curves
     for score, title in SCORES.items():
-        (_bars if evaluation.warm else _curves)(panels[score], evaluation, score)
-        panels[score].set_title(
-            f"{title} ({'lower' if score in ('rmse', 'brier') else 'higher'} is better)"
-        )
+        draw(panels[score], evaluation, score)
+        better = "lower" if score in ("rmse", "brier") else "higher"
+        panels[score].set_title(f"{title} ({better} is better)")
     _calibration(panels["calibration"], evaluation)
-    panels["legend"].legend(
-        *panels["calibration"].get_legend_handles_labels(), loc="center", title=evaluation.source
-    )
+    entries = panels["calibration"].get_legend_handles_labels()
+    panels["legend"].legend(*entries, loc="center", title=evaluation.source)
     panels["legend"].set_axis_off()
     return chart
 
 
-def _look(method: str) -> dict:
+def _look(method: str) -> dict[str, Any]:
     index = _BY_PROMINENCE.index(method)
     weight = 2.2 if method == "mixed" else 1.1
     return {
@@ -51,13 +51,9 @@ def _curves(axes: Axes, evaluation: Evaluation, score: str) -> None:
 
 def _bars(axes: Axes, evaluation: Evaluation, score: str) -> None:
     scores = evaluation.scores
+    values, errors = scores[score].to_numpy(), np.nan_to_num(scores[f"{score}_se"])
     for row, method in enumerate(scores["method"]):
-        axes.errorbar(
-            scores[score].iloc[row],
-            row,
-            xerr=np.nan_to_num(scores[f"{score}_se"].iloc[row]),
-            **_look(method),
-        )
+        axes.errorbar(values[row], row, xerr=errors[row], **_look(method))
     label_rows(axes, list(scores["method"]))
     axes.locator_params(axis="x", nbins=3)
 
@@ -65,11 +61,9 @@ def _bars(axes: Axes, evaluation: Evaluation, score: str) -> None:
 def _calibration(axes: Axes, evaluation: Evaluation) -> None:
     bins, title = evaluation.calibration, "Calibration"
     if not evaluation.warm:
-        bins, title = (
-            bins[bins["revealed"] == bins["revealed"].max()],
-            f"Calibration, {bins['revealed'].max():.0f} revealed",
-        )
-    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.9, linestyle="--")
+        most = bins["revealed"].max()
+        bins, title = bins[bins["revealed"] == most], f"Calibration, {most:.0f} revealed"
+    axes.plot([0, 1], [0, 1], **GUIDE)
     for method, rows in bins[bins["count"] >= 20].groupby("method", sort=False):
         axes.plot(rows["predicted"], rows["observed"], label=method, **_look(method))
     axes.set(title=title, xlabel="Predicted chance of a like", ylabel="Share liked")

@@ -1,5 +1,7 @@
 """A scan as a heat map of level means, and a forest plot of contrasts."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -9,6 +11,7 @@ from lmmkd.study.scan import Scan
 
 MOST_SLICES = 30
 MOST_LEVELS = 30
+_IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7.5, "in_layout": False}
 
 
 def heat_map(scan: Scan, unit: str) -> Figure:
@@ -23,7 +26,7 @@ def heat_map(scan: Scan, unit: str) -> Figure:
     )
     found = scan.slices["q_value"] < scan.alpha
     labels = [
-        wrapped(name, LABEL_WIDTH - 4, 1) + " *" * notable
+        wrapped(name, LABEL_WIDTH - 4, 1) + (" *" if notable else "")
         for name, notable in zip(scan.slices["name"], found, strict=True)
     ]
     axes.set_yticks(range(len(means)), labels[: len(means)], fontsize=9)
@@ -34,19 +37,9 @@ def heat_map(scan: Scan, unit: str) -> Figure:
         if few or np.isnan(gap):
             words = "–" if np.isnan(gap) else f"{gap:+z.{2 if reach < 10 else 0}f}"
             colour = "white" if abs(gap) > 0.6 * reach else INK
-            axes.text(
-                column,
-                row,
-                words,
-                ha="center",
-                va="center",
-                fontsize=7.5,
-                color=colour,
-                in_layout=False,
-            )
-    bar = chart.colorbar(
-        image, location="bottom", aspect=35, pad=0.02, fraction=0.5 / (len(means) + 2)
-    )
+            axes.text(column, row, words, color=colour, **_IN_CELL)
+    share = 0.5 / (len(means) + 2)
+    bar = chart.colorbar(image, location="bottom", aspect=35, pad=0.02, fraction=share)
     bar.set_label(f"Level mean less the row's average ({unit}); * q < {scan.alpha:g}", fontsize=8)
     bar.ax.tick_params(labelsize=8)
     return chart

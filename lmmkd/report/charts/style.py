@@ -29,6 +29,7 @@ COLOURS = (
 )
 MARKERS = "osD^vPX<>"
 INK, MUTED, GRID = "#1F2933", "#667085", "#DDE1E6"
+GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": "--"}  # a reference line
 WIDTH = 6.4  # inches
 
 Drawing = Callable[[], Figure]
@@ -89,7 +90,6 @@ def small_png(drawing: Drawing, colours: int) -> tuple[bytes, tuple[int, int]]:
         pixels, size = FigureCanvasAgg(chart).print_to_buffer()
     image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
     stream = io.BytesIO()
-    image.quantize(colours, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        stream, "PNG", optimize=True
-    )
+    indexed = image.quantize(colours, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    indexed.save(stream, "PNG", optimize=True)
     return stream.getvalue(), size

@@ -1,0 +1,51 @@
+"""Tables from spreadsheets. Cells become text, and are then judged as a CSV file's are."""
+
+import io
+from functools import partial
+
+import pandas as pd
+
+from lmmkd.data.files import File, digest
+from lmmkd.data.frames import FrameChunk
+from lmmkd.data.names import header_row, named_positions
+from lmmkd.data.table import Table
+from lmmkd.errors import DataError
+
+
+def sheet_table(file: File) -> Table:
+    """The workbook's visible sheet with the most cells."""
+    import python_calamine as calamine
+
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+        sheets = [
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            for sheet in book.sheets_metadata
+            if sheet.visible == calamine.SheetVisibleEnum.Visible
+            and sheet.typ == calamine.SheetTypeEnum.WorkSheet
+        ]
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+        cells = sheet.to_python(skip_empty_area=False) if sheet.height else []
+    except (calamine.CalamineError, ValueError) as error:
+        raise DataError(
+            f"Cannot read the workbook '{file.name}': {error}. Save it again."
+        ) from error
+    rows = [[_cell_text(cell) for cell in row] for row in cells]
+    top = header_row(rows[:100], file.name)
+    positions = named_positions(rows[top], file.name)
+    body = {
+        number: row for number, row in enumerate(rows[top + 1 :], top + 2) if "".join(row).strip()
+    }
+    frame = pd.DataFrame(
+        {name: [row[at] for row in body.values()] for name, at in positions.items()},
+        index=list(body),
+        dtype=object,
+    )
+    name = file.name if len(sheets) == 1 else f"{file.name}, sheet {sheet.name}"
+    chunks = [FrameChunk(frame, f"'{name}'", untyped=True)]
+    return Table(name, tuple(positions), chunks.copy, partial(digest, [file]))
+
+
+def _cell_text(cell: object) -> str:
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63
+    return f"{cell:.0f}" if is_whole else str(cell)
