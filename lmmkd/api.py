@@ -69,6 +69,8 @@ def fit(
 
 def compare(*models: Model, data: Any = None, **options: Any) -> Comparison:
     """Compare fitted models by ML; or, given `data` and `fit`'s options, the paper's candidates."""
+    if not all(isinstance(model, Model) for model in models):
+        raise OptionError("Give the fitted models one by one: compare(model, other).")
     if data is None:
         return compare_models(*models)
     source, asked = _split(ModelOptions, data, options)
@@ -184,14 +186,14 @@ def run(
 
 def publish(options: RunOptions, command: str, progress: Progress) -> "Results":
     """Do a run and write all that it makes. Every interface that writes a report comes here."""
-    from lmmkd.atomic import check_writable
+    from lmmkd.recommend.storage import check_target
     from lmmkd.report.page import check_folder, write_page
     from lmmkd.study.run import run as do_run
 
     folder, saved = options.output or "report", options.recommender and options.recommender.save
     check_folder(folder)
     if saved:
-        check_writable(saved)
+        check_target(saved)
     results = do_run(options, command, progress)
     page = write_page(results, folder, progress)
     if saved and results.recommender:
@@ -208,6 +210,9 @@ def _split(kind: type[Asked], data: Any, options: dict[str, Any]) -> tuple[DataO
         hint = did_you_mean(unknown[0], sorted(of_data | of_kind), most=30)
         raise OptionError(f"There is no option '{unknown[0]}'. {hint}")
     given = {name: options[name] for name in options.keys() & of_kind if options[name] is not None}
+    for name in given.keys() & {"weights", "factor", "genre", "by", "formula"}:
+        if not isinstance(given[name], str):
+            raise OptionError(f"{name} must be text, such as a column's name.")
     if isinstance(given.get("where"), Mapping):
         given["where"] = [f"{column}={value}" for column, value in given["where"].items()]
     if isinstance(given.get("random"), str):

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import warnings
+from functools import cache
 
 
 def main() -> None:
@@ -10,6 +12,7 @@ def main() -> None:
 
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = _show_once  # type: ignore[assignment]
     try:
         try:
             app(prog_name="lmmkd")
@@ -23,6 +26,18 @@ def main() -> None:
         # The reader has what it wanted. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+
+
+def _show_once(message: Warning, *_: object) -> None:
+    """As a note, without the place in the source."""
+    _note(str(message))
+
+
+@cache
+def _note(text: str) -> None:
+    from lmmkd.text import harmless
+
+    sys.stderr.write(f"Note: {harmless(text)}\n")
 
 
 def _fail(message: str) -> None:

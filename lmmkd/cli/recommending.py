@@ -34,12 +34,12 @@ def train(
     Example:
       lmmkd train ml-1m -o movies.lmmkd
     """
-    from lmmkd.atomic import check_writable
+    from lmmkd.recommend.storage import check_target
     from lmmkd.report.blocks import Paragraph
     from lmmkd.report.recommender_views import training_view
     from lmmkd.study import learning
 
-    check_writable(path)
+    check_target(path)
     with workspace_for(data) as workspace:
         options = replace(TrainingOptions.out_of(selection), method=method, fit=fit, like=like)
         recommender = learning.train(workspace, options, seed)
@@ -110,8 +110,8 @@ def recommend(
         items = learning.recommend(recommender, request, level)
     origin = {"data": recommender.source, "selection": "", "simulated": recommender.simulated}
     result = {"method": recommender.method, "level": level, "recommendations": items}
-    table = recommendations_table(items, f"Recommended by {recommender.method}", level)
-    emit(output, origin, result, [table], items)
+    table = recommendations_table(recommender, items, f"Recommended by {recommender.method}", level)
+    emit(output, origin, result, [table], items, items.attrs.get("notes", ()))
 
 
 def evaluate(

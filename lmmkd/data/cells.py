@@ -28,7 +28,7 @@ _NEIGHBOURS_OF_NA = ["EU", "EMEA", "APAC", "LATAM", "ZA"]  # North America, or N
 _TOTALS = ("total", "totals", "grand total")
 _GAPS = " \u00a0\u202f'’"  # Some of the ways to set thousands apart.
 _WHOLE = r"^-?\d+(\.0*)?$"
-_CODE = r"^\s*-?\d{1,3}([.,]0*)?\s*$"
+_CODE = r"^\s*-?\d+([.,]0*)?\s*$"
 _LARGE = 10**9  # Whole numbers from here up are likely to be ids, whose every digit counts.
 
 
@@ -58,9 +58,9 @@ class Cells:
 
 
 def label(value: object) -> str:
-    """One spelling for a value: 7, 7.0, "7" and " 7.0" all give "7"."""
+    """One spelling for a value: 7, 7.0, "7" and " 7.0" all give "7". Midnight is its date."""
     text = _compose(str(value)).strip()
-    return text.partition(".")[0] if re.match(_WHOLE, text) else text
+    return text.partition(".")[0] if re.match(_WHOLE, text) else text.removesuffix(" 00:00:00")
 
 
 def number_pattern(decimal: str) -> str:
@@ -126,7 +126,7 @@ def judge(cells: Cells, *, is_id: bool = False) -> Kind | None:
 
 
 def looks_measured(cells: Cells) -> bool:
-    """Whether a spread of the cells shows numbers, and not only small whole ones as codes are."""
+    """Whether a spread of the cells shows numbers, and not only whole ones, as ids are."""
     values = cells.values
     if not cells.untyped and values.dtype.kind not in "iuf":
         return False

@@ -70,6 +70,12 @@ class Dataset:
             )
         return inference.attributes(self.roles, self._maybe_labels, self._sample.column)
 
+    def clusters(self, factor: str) -> tuple[str, ...]:
+        if self.known_attributes is not None:
+            return ()
+        columns = [*self._maybe_labels, *(self.user_lookup.columns if self.user_lookup else ())]
+        return inference.clusters(self.roles, factor, self.attributes, columns, self._sample.column)
+
     def is_age_in_years(self, name: str) -> bool:
         lookup = Query(self.lookups, (), self.ids).side(name)
         return is_age_in_years(lookup.column(name) if lookup else self._sample.column(name))

@@ -93,7 +93,8 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
             column = column.cast(
                 pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
             )
-        columns[name] = column.to_pandas(types_mapper=exact if column.null_count else None)
+        mapper = exact if column.null_count else None
+        columns[name] = column.to_pandas(types_mapper=mapper, date_as_object=False)
     return pd.DataFrame(columns, copy=False)
 
 

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from lmmkd.errors import DataError, did_you_mean, listing
 
-USER_NAMES = ("user", "respondent", "rater", "subject", "participant", "reviewer", "customer")
+USER_NAMES = (
+    "user", "respondent", "rater", "subject", "participant", "reviewer", "customer", "username"
+)  # fmt: skip
 ITEM_NAMES = ("item", "movie", "product", "film", "book")
 RATING_NAMES = ("rating", "score", "stars", "ratings")
 
@@ -29,6 +31,11 @@ def usual_column(columns: Iterable[str], usual: Sequence[str]) -> str | None:
     keys = {column: re.sub(r"[\W_]", "", column).casefold() for column in columns}
     wanted = (key for name in usual for key in (f"{name}id", name))
     return next((column for key in wanted for column in keys if keys[column] == key), None)
+
+
+def names_an_id(column: str) -> bool:
+    """Such as id, student_id or ResponseId, but not paid."""
+    return re.search(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$", column) is not None
 
 
 def fold(text: str) -> str:

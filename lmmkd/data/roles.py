@@ -9,7 +9,22 @@ import pandas as pd
 
 from lmmkd.data.ages import is_age_in_years
 from lmmkd.data.cells import FEW_LEVELS, StrayWordError
-from lmmkd.data.names import ITEM_NAMES, RATING_NAMES, USER_NAMES, find_column, usual_column
+from lmmkd.data.codes import (
+    codes_of,
+    distinct_pairs,
+    is_constant_within,
+    is_same,
+    level_count,
+    repeats,
+)
+from lmmkd.data.names import (
+    ITEM_NAMES,
+    RATING_NAMES,
+    USER_NAMES,
+    find_column,
+    names_an_id,
+    usual_column,
+)
 from lmmkd.errors import DataError
 
 ReadColumn = Callable[[str], pd.Series]
@@ -37,19 +52,41 @@ def by_name(given: Roles, columns: Sequence[str]) -> Roles:
 
 
 def with_item(roles: Roles, columns: Sequence[str], read: ReadColumn) -> Roles:
-    """If no item is named, it is the only label that tells each user's rows apart."""
-    assert roles.user is not None
-    others = labels_among(
-        (name for name in columns if name not in (roles.user, roles.rating)), read
-    )
-    users = _codes(read(roles.user))
-    found = []
-    for name, values in others.items():
-        pairs, rows = _distinct_pairs(users, _codes(values))
-        is_shared = values.nunique() < rows  # A comment also differs from row to row.
-        if pairs == rows and is_shared and not _is_constant_within(users, values):
-            found.append(name)
+    """If no item is named, it is the only id or label that tells each user's rows apart."""
+    found = _possible_items(roles, columns, read)
     return replace(roles, item=found[0]) if len(found) == 1 else roles
+
+
+def clusters(
+    roles: Roles, factor: str, attributes: Sequence[str], columns: Sequence[str], read: ReadColumn
+) -> tuple[str, ...]:
+    """Columns with no role whose rows a model of `factor` must not take to be independent.
+
+    They are groups that each lie within one level of the factor, such as schools; and whatever
+    may be the user or the item, where that role is unfilled.
+    """
+    placed = [name for name in (roles.user, roles.item, factor, *attributes) if name]
+    free = [name for name in columns if name not in (*placed, roles.rating)]
+    if not (candidates := _ids_and_labels(free, read)):
+        return ()
+    known = {name: codes_of(values) for name, values in readable_among(placed, read).items()}
+    users, levels = known.get(roles.user or ""), known.get(factor)
+    items = [] if roles.item else _possible_items(roles, free, read)
+    found = []
+    for name, values in candidates.items():
+        codes = codes_of(values)
+        if (codes < 0).mean() > 0.1 or not repeats(np.bincount(codes + 1)[1:]):
+            continue
+        is_in_a_user = users is not None and is_constant_within(codes, users)
+        if is_in_a_user or any(is_same(codes, other) for other in known.values()):
+            continue
+        is_shared = 5 * level_count(codes) <= len(codes)
+        is_name = _is_label(values) and level_count(codes) > FEW_LEVELS and is_shared
+        may_fill_a_role = not (roles.user and roles.item) and (names_an_id(name) or is_name)
+        if may_fill_a_role or name in items or _gathers(codes, levels, users):
+            found.append(name)
+            known[name] = codes
+    return tuple(found)
 
 
 def attributes(roles: Roles, columns: Sequence[str], read: ReadColumn) -> tuple[str, ...]:
@@ -62,26 +99,29 @@ def attributes(roles: Roles, columns: Sequence[str], read: ReadColumn) -> tuple[
         return tuple(
             name
             for name, values in labels_among(free, read).items()
-            if 1 < values.nunique() <= min(FEW_LEVELS, len(values) - 1)
+            if 1 < values.nunique() <= FEW_LEVELS and forms_groups(values, len(values))
         )
-    users = _codes(read(roles.user))
-    people = users.max(initial=-1) + 1
+    users = codes_of(read(roles.user))
+    people = level_count(users)
     # With one row each, every column is constant within users, and numbers may be more ratings.
     among = readable_among if len(users) > people else labels_among
     return tuple(
         name
         for name, values in among(free, read).items()
-        if _is_constant_within(users, values) and forms_groups(values, people)
+        if forms_groups(values, people) and is_constant_within(users, codes_of(values))
     )
 
 
 def forms_groups(values: pd.Series, people: int) -> bool:
-    """Whether people share these labels or codes. A name or an address would repeat the user."""
+    """Whether people share these labels or codes. A name or an address would repeat the user,
+    and a field that most leave blank would cost a model most of its rows."""
+    if values.isna().mean() > 0.5:
+        return False
     count = values.nunique()
     few = count <= min(FEW_LEVELS, people - 1)
-    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind == "b":
+    if _is_label(values) or values.dtype.kind == "b":
         return few or count <= people / 2
-    is_code = few and count > 1 and values.dtype.kind in "iuf" and not (values % 1).any()
+    is_code = few and count > 1 and _is_whole(values)
     return is_code or is_age_in_years(values)
 
 
@@ -99,27 +139,46 @@ def readable_among(names: Iterable[str], read: ReadColumn) -> dict[str, pd.Serie
 
 
 def labels_among(names: Iterable[str], read: ReadColumn) -> dict[str, pd.Series]:
-    return {
-        name: values
-        for name, values in readable_among(names, read).items()
-        if isinstance(values.dtype, pd.CategoricalDtype)
-    }
+    return {name: own for name, own in readable_among(names, read).items() if _is_label(own)}
 
 
-def _codes(values: pd.Series) -> np.ndarray:
-    return pd.factorize(values)[0]
+def _possible_items(roles: Roles, columns: Sequence[str], read: ReadColumn) -> list[str]:
+    """An id and its name count as one, and a few ratings may have been given twice."""
+    if roles.user is None:
+        return []
+    users = codes_of(read(roles.user))
+    others = [name for name in columns if name not in (roles.user, roles.rating)]
+    others.sort(key=names_an_id, reverse=True)
+    found: dict[str, np.ndarray] = {}
+    for name, values in _ids_and_labels(others, read).items():
+        if not (_is_label(values) or names_an_id(name)):
+            continue
+        codes = codes_of(values)
+        pairs, rows = distinct_pairs(users, codes)
+        is_shared = level_count(codes) < rows  # A comment also differs from row to row.
+        is_new = not any(is_same(codes, other) for other in found.values())
+        if pairs >= 0.98 * rows and is_shared and is_new and not is_constant_within(users, codes):
+            found[name] = codes
+    return list(found)
 
 
-def _distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[int, int]:
-    """The number of distinct pairs of codes, and of rows that have both."""
-    both = (first >= 0) & (second >= 0)
-    return len(pd.unique(first[both] * (second.max(initial=0) + 1) + second[both])), int(both.sum())
+def _gathers(codes: np.ndarray, levels: np.ndarray | None, users: np.ndarray | None) -> bool:
+    """Whether `codes` put rows, or whole users, in groups that each lie within one level."""
+    if levels is None or level_count(codes) <= level_count(levels):
+        return False
+    of_users = users is not None and is_constant_within(users, codes)
+    members = level_count(users) if users is not None and of_users else len(codes)
+    return 2 * level_count(codes) <= members and is_constant_within(codes, levels)
 
 
-def _is_constant_within(groups: np.ndarray, values: pd.Series) -> bool:
-    codes = values.array.codes if values.dtype == "category" else _codes(values)
-    both = (groups >= 0) & (codes >= 0)
-    groups, codes = groups[both], codes[both]
-    last = np.zeros(groups.max(initial=0) + 1, codes.dtype)
-    last[groups] = codes
-    return bool((last[groups] == codes).all())
+def _ids_and_labels(names: Iterable[str], read: ReadColumn) -> dict[str, pd.Series]:
+    readable = readable_among(names, read)
+    return {name: own for name, own in readable.items() if _is_label(own) or _is_whole(own)}
+
+
+def _is_label(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype)
+
+
+def _is_whole(values: pd.Series) -> bool:
+    return values.dtype.kind in "iu" or (values.dtype.kind == "f" and not (values % 1).any())

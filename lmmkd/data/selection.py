@@ -40,6 +40,8 @@ class Condition:
             kept = np.zeros(len(cells), bool)
             for number in filter(lambda number: number is not None, map(_number, self.values)):
                 kept |= (cells == number).to_numpy(bool, na_value=False)
+                if isinstance(number, float) and abs(number) < 1e6:  # It may have been a float32.
+                    kept |= (cells == float(np.float32(number))).to_numpy(bool, na_value=False)
             return kept
         return self.holds(cells.astype(str).astype("category"))
 
@@ -52,7 +54,9 @@ class Condition:
 
 
 def split_genres(genres: object) -> list[str]:
-    return [genre.strip() for genre in str(genres).split("|") if genre.strip()]
+    """At bars or, in a list that has none, at commas and semicolons."""
+    parts = re.split(r"\|" if "|" in str(genres) else "[,;]", str(genres))
+    return [genre.strip() for genre in parts if genre.strip()]
 
 
 def find_genre(known: Iterable[str], query: str) -> str:

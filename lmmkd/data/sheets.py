@@ -2,6 +2,7 @@
 
 import io
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -24,15 +25,21 @@ def sheet_table(file: File) -> Table:
             if sheet.visible == calamine.SheetVisibleEnum.Visible
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet
         ]
-        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-        cells = sheet.to_python(skip_empty_area=False) if sheet.height else []
+        sheet, *others = sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
+        rows = _texts(sheet)
+        tops = {other.name: _texts(other, 100) for other in others}
     except (calamine.CalamineError, ValueError) as error:
         raise DataError(
             f"Cannot read the workbook '{file.name}': {error}. Save it again."
         ) from error
-    rows = [[_cell_text(cell) for cell in row] for row in cells]
     top = header_row(rows[:100], file.name)
     positions = named_positions(rows[top], file.name)
+    for other, first_rows in tops.items():
+        if any(list(filter(None, row)) == list(filter(None, rows[top])) for row in first_rows):
+            raise DataError(
+                f"The sheets '{sheet.name}' and '{other}' of '{file.name}' have the same columns. "
+                "Put the rows that you want on one sheet, and hide or remove the other."
+            )
     body = {
         number: row for number, row in enumerate(rows[top + 1 :], top + 2) if "".join(row).strip()
     }
@@ -44,6 +51,11 @@ def sheet_table(file: File) -> Table:
     name = file.name if len(sheets) == 1 else f"{file.name}, sheet {sheet.name}"
     chunks = [FrameChunk(frame, f"'{name}'", untyped=True)]
     return Table(name, tuple(positions), chunks.copy, partial(digest, [file]))
+
+
+def _texts(sheet: Any, most_rows: int | None = None) -> list[list[str]]:
+    cells = sheet.to_python(skip_empty_area=False, nrows=most_rows) if sheet.height else []
+    return [[_cell_text(cell) for cell in row] for row in cells]
 
 
 def _cell_text(cell: object) -> str:

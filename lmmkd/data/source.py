@@ -54,6 +54,10 @@ class Source:
         """Every item, by id, whatever the selection. MovieLens has `title` and `genres`."""
         return self._data.items
 
+    def clusters(self, factor: str) -> tuple[str, ...]:
+        """Columns with no role that a model of this factor needs a random term for."""
+        return () if self.credit else self._data.clusters(factor)
+
     def is_age_in_years(self, column: str) -> bool:
         """Whatever the selection, so that every slice has the same bands."""
         return names_age(column) and self._data.is_age_in_years(column)
@@ -82,13 +86,9 @@ class Source:
                 raise DataError(f"Write a condition as COLUMN=VALUE, not '{clause}'.")
             wanted.setdefault(find_column(self.columns, name), []).append(value.strip())
         chosen += [self._choose_values(name, values) for name, values in wanted.items()]
-        return replace(
-            self,
-            selection_label=", ".join(
-                filter(None, [self.selection_label, *(text for _, text in chosen)])
-            ),
-            _conditions=(*self._conditions, *(condition for condition, _ in chosen)),
-        )
+        labels = filter(None, [self.selection_label, *(text for _, text in chosen)])
+        conditions = (*self._conditions, *(condition for condition, _ in chosen))
+        return replace(self, selection_label=", ".join(labels), _conditions=conditions)
 
     def frame(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """The joined, selected rows. Columns come back under the names that were asked for."""

@@ -30,11 +30,12 @@ def count_large(shapes: tuple[Shape, ...]) -> int:
     entries = [shape.width * (shape.width + 1) // 2 for shape in shapes]
     if sum(sizes) <= 40:
         return 0
-    if sum(sizes[1:]) <= 110 and entries[0] <= 10:
+    count = next(count for count in range(1, len(sizes) + 1) if sum(sizes[count:]) <= 64)
+    # The more parameters a series has, the longer it is, and the larger a T is worth having.
+    parameters = sum(entries[:count])
+    if parameters > 3 and sum(sizes[1:]) <= 110 and entries[0] <= 10:
         return 1
-    if sum(sizes) <= 1000 and sum(entries) > 6:  # many slopes make a series too long
-        return 0
-    return next(count for count in range(1, len(sizes) + 1) if sum(sizes[count:]) <= 64)
+    return 0 if parameters > 6 and sum(sizes) <= 1000 else count
 
 
 def has_few_classes(cross: CrossProducts) -> bool:

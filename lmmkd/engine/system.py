@@ -19,6 +19,7 @@ from lmmkd.engine.surface import Surface
 from lmmkd.engine.threads import blas_threads
 
 MAX_EXPANSIONS = 30  # for each member of a batch
+FEW_LEVELS = 50
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,12 @@ class System:
         job = _Job(goal, accuracy, responses, scoring_steps=int(responses is not None))
         with blas_threads():
             best = job.search(self.reduction, np.arange(len(start)), start)
+            if goal.restriction is not None and self._may_have_other_optima:
+                fresh = np.broadcast_to(np.eye(self.layout.n_effects) / 2, start.shape)
+                again = replace(job, scoring_steps=2)
+                other = again.search(self.reduction, np.arange(len(start)), fresh)
+                lower = np.flatnonzero(other.deviance < best.deviance - accuracy.search)
+                best[lower] = other[lower]
             for expansion in expansions or ():
                 if len(pending := job.pending(best)):
                     best[pending] = job.search(expansion, pending, best.root[pending])
@@ -167,6 +174,13 @@ class System:
     def surface(self) -> Surface:
         assert self.reduction is not None
         return self.reduction.surface
+
+    @property
+    def _may_have_other_optima(self) -> bool:
+        """With few groups and slopes, a restriction can move the best optimum to another valley."""
+        sloped = [grouping.levels for grouping in self.layout.groupings if grouping.width > 1]
+        exact = self.reduction is not None and self.reduction.exact
+        return exact and min(sloped, default=np.inf) <= FEW_LEVELS
 
     def _follow(self, job: _Job, best: Point, first: Reduction) -> Iterator[Expansion]:
         """Expand again, and search on, wherever members of `best` have left the trusted region."""

@@ -26,6 +26,8 @@ def variable(tokens: Tokens, *, outermost: bool = True) -> Expression:
     with tokens.nested():
         argument = _sum(tokens)
     degree = _degree(tokens) if name.text == "poly" else None
+    if tokens.next.kind == ",":
+        raise tokens.error(f"{name.text}() takes no further argument here", tokens.next)
     tokens.expect(")", "')'")
     if outermost and not any(names_in(argument)):
         raise tokens.error(f"{name.text}() needs a column", name)

@@ -50,7 +50,10 @@ class Comparison:
 def compare(*models: Model) -> Comparison:
     """Compare fits by maximum likelihood on the rows that they have in common."""
     if len(models) < 2:
-        raise OptionError("A comparison needs at least two models.")
+        raise OptionError(
+            "A comparison needs at least two models. The default ones differ in their random "
+            "attributes, so with too few of those, give formulas."
+        )
     notes = []
     if any(model.method == "REML" for model in models):
         notes.append("Likelihoods are compared by ML, so the models were refitted.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lmmkd.data import AGE_BANDS
+from lmmkd.data.bands import in_rising_order
 from lmmkd.data.cells import label
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import OptionError, did_you_mean
@@ -77,10 +78,8 @@ def default_contrast(levels: Sequence[str], counts: Array) -> Contrast:
     """
     if set(levels) <= set(AGE_BANDS) and set(levels) & set(_OLDER) and set(levels) & set(_YOUNGER):
         return Contrast(_OLDER, _YOUNGER)
-    numbers = [re.search(r"\d+", level) for level in levels]
-    if all(numbers):
-        ranked = np.argsort([int(number[0]) for number in numbers if number], kind="stable")
-        return Contrast((levels[ranked[-1]],), (levels[ranked[0]],))
+    if bands := in_rising_order(levels):
+        return Contrast((bands[-1],), (bands[0],))
     earlier, later = sorted(np.argsort(-counts, kind="stable")[:2])
     return Contrast((levels[later],), (levels[earlier],))
 

@@ -1,6 +1,7 @@
 """Confidence intervals of three kinds, in one table."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, get_args
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from lmmkd.choices import BootstrapInterval, IntervalMethod, Resample
 from lmmkd.engine.linalg import Array
-from lmmkd.errors import LimitError, ModelError, OptionError, check_choice, check_share
+from lmmkd.errors import LimitError, ModelError, OptionError, check_choice, check_share, listing
 from lmmkd.inference.bootstrap import parametric_draws
 from lmmkd.inference.contrasts import Contrast, contrast_for, contrast_row
 from lmmkd.inference.parameters import Parameters
@@ -88,6 +89,10 @@ def intervals(
         else:
             drawn = parametric_draws(model.solution, parameters, draws, seed, progress)
         limits = _bootstrap_limits(drawn, estimates, level, interval).clip(*parameters.bounds)
+        if (rare := _often_missing(drawn, parameters)).any():
+            limits[:, rare] = np.nan
+            names = listing(compress(parameters.names, rare))
+            notes.append(f"No bootstrap interval for {names}: too few users stand behind it.")
         at_bound = limits == parameters.bounds
         tables.append(_table("bootstrap", parameters, estimates, limits, at_bound))
         failed = int(np.isnan(drawn[:, -1]).sum())
@@ -133,6 +138,12 @@ def _bootstrap_limits(
     some = ~np.isnan(drawn).all(axis=0)
     limits[:, some] = np.nanquantile(drawn[:, some], [(1 - level) / 2, (1 + level) / 2], axis=0)
     return limits if interval == "percentile" else 2 * estimates - limits[::-1]
+
+
+def _often_missing(drawn: Array, parameters: Parameters) -> Array:
+    """A level that one draw in twenty lacks has two or three users. They show no scatter."""
+    missing = np.isnan(drawn[~np.isnan(drawn[:, -1])]).mean(axis=0)
+    return (missing > 0.05) & np.isin(parameters.kinds, ["fixed", "contrast"])
 
 
 def _table(

@@ -21,9 +21,11 @@ from lmmkd.progress import Progress
 
 
 def unit_of(model: Model) -> str:
-    """The column to resample: the users, or in a table with none the largest grouping."""
-    largest = next(iter(model.solution.problem.groupings[0].parts))
-    user = model.rows.source.roles.user or largest
+    """The column to resample: the users, or else the largest grouping that is one column."""
+    groupings = model.solution.problem.groupings
+    whole = [grouping.name for grouping in groupings if len(grouping.parts) == 1]
+    if not (user := model.rows.source.roles.user or next(iter(whole), None)):
+        raise ModelError("Say which column to resample, with --user-column.")
     return next((key for key in model.rows.needs.keys if key.casefold() == user.casefold()), user)
 
 
@@ -34,8 +36,8 @@ def caveats(model: Model) -> list[str]:
     if not others:
         return []
     return [
-        f"Only {unit} is resampled, so the bootstrap's standard deviations of "
-        f"{', '.join(others)} run high. Use their profile intervals."
+        f"Only {unit} is resampled, and its copies agree about {', '.join(others)}. That biases "
+        "the bootstrap's standard deviations, so use their profile intervals."
     ]
 
 

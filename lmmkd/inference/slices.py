@@ -31,9 +31,9 @@ def solution_tests(solution: Solution, factor: str | None, contrast: Contrast) -
     present = problem.estimable(level_rows(problem, found))
     if present.sum() < 2:
         raise ModelError(f"The means of {name} cannot be estimated: other terms repeat it.")
-    return _tests(
-        problem, found, contrast, solution.uncertainty, solution.coefficients[None], present[None]
-    )
+    uncertainty, coefficients = solution.uncertainty, solution.coefficients[None]
+    most_df = _most_df(solution, found)
+    return _tests(problem, found, contrast, uncertainty, coefficients, present[None], most_df)
 
 
 def batch_tests(
@@ -76,6 +76,20 @@ def batch_tests(
     return [tests.set_axis(chosen[fitted])]
 
 
+def _most_df(solution: Solution, factor: Factor) -> float:
+    """Where five users' variance happens to be estimated at zero, Satterthwaite counts all their
+    rows. Among many slices that is bound to happen, so the users stay the units of the test."""
+    problem, layout = solution.problem, solution.system.layout
+    limits = [
+        placed.levels - factor.width
+        for grouping, placed in zip(problem.groupings, layout.groupings, strict=True)
+        if not placed.own(solution.root).any()
+        and placed.levels > factor.width
+        and grouping.columns.lies_within(factor.codes(problem.cells.columns))
+    ]
+    return min(limits, default=np.inf)
+
+
 def _tests(
     problem: Problem,
     factor: Factor,
@@ -83,20 +97,22 @@ def _tests(
     uncertainty: Uncertainty,
     coefficients: Array,
     present: Array,
+    most_df: float = np.inf,
 ) -> pd.DataFrame:
     """From β (B, p), and which of the factor's levels are `present` (B, levels)."""
     rows, levels = problem.in_basis(level_rows(problem, factor)), factor.suffixes
     means, identity = coefficients @ rows.T, np.eye(len(rows))
     from_first = (identity - identity[present.argmax(axis=1)][:, None]) * present[..., None]
-    f_test = uncertainty.f_test(from_first @ rows, (from_first @ means[..., None])[..., 0])
+    differences = (from_first @ means[..., None])[..., 0]
+    statistic, rank, test_df = uncertainty.f_test(from_first @ rows, differences)
     weights = contrast.weights(levels, present)
     variance, df = uncertainty.variances((weights @ rows)[:, None])
     return pd.DataFrame(
         {
-            "p_value": f_p_value(*f_test),
+            "p_value": f_p_value(statistic, rank, np.minimum(test_df, most_df)),
             "contrast": (weights * means).sum(axis=1),
             "std_error": np.sqrt(variance[:, 0]),
-            "df": df[:, 0],
+            "df": np.minimum(df[:, 0], most_df),
             "means": [
                 dict(zip(levels, own, strict=True)) for own in np.where(present, means, np.nan)
             ],

@@ -16,7 +16,7 @@ from lmmkd.cluster import Mapper
 from lmmkd.data import Source
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError
-from lmmkd.model.columns import Column, Labels, alike_rows, column_of, concatenated
+from lmmkd.model.columns import Column, Labels, alike_rows, column_of, concatenated, holds_times
 from lmmkd.progress import Progress, silent
 
 
@@ -145,9 +145,17 @@ def complete_rows(frame: pd.DataFrame, needs: Needs) -> tuple[Cells, Array | Non
 def numbers(column: Column, what: str) -> Array:
     if not isinstance(column, Labels):
         return column.astype(float, copy=False)
-    if all(isinstance(level, bool | np.bool_) for level in column.levels):
-        return np.append(column.levels.astype(float), np.nan)[column.codes]
-    raise DataError(f"{what} must hold numbers, but it holds labels such as '{column.levels[0]}'.")
+    if all(str(level).lower() in ("true", "false") for level in column.levels):
+        values = [str(level).lower() == "true" for level in column.levels]
+    elif holds_times(column):  # in days, and a date counts from 1970, as in R
+        times = pd.Index(list(column.levels))
+        if isinstance(times, pd.DatetimeIndex):
+            times -= pd.Timestamp(0, tz=times.tz)
+        values = list(times / pd.Timedelta(days=1))
+    else:
+        example = column.levels[0]
+        raise DataError(f"{what} must hold numbers, but it holds labels such as '{example}'.")
+    return np.array([*values, np.nan])[column.codes]
 
 
 def left_out_note(cells: Cells) -> str:

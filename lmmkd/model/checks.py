@@ -14,6 +14,7 @@ from lmmkd.model.grouping import Grouping
 
 FEWEST_ROWS = 4
 MAX_FIXED_COLUMNS = 2500
+_WIDE = 30  # fixed columns; past this, one term may hold ids by mistake
 
 
 def formula_suits(formula: Formula, columns: Sequence[str]) -> None:
@@ -29,26 +30,20 @@ def formula_suits(formula: Formula, columns: Sequence[str]) -> None:
         raise FormulaError(reason, formula.text, len(formula.text))
 
 
-def enough_rows(n_obs: int, needed: int) -> None:
+def enough_rows(n_obs: int, needed: int, fixed: Coding | None = None) -> None:
     if n_obs < needed:
+        advice = _id_advice(fixed) if fixed and fixed.width > _WIDE else "Widen the selection."
         are = "is" if n_obs == 1 else "are"
         raise TooLittleDataError(
             f"Too few rows: this model needs at least {needed:,}, and there {are} only {n_obs:,}. "
-            "Widen the selection."
+            f"{advice}"
         )
 
 
 def affordable(fixed: Coding, n_patterns: int, groupings: Sequence[Grouping], cells: int) -> None:
     shapes = tuple(grouping.columns.shape for grouping in groupings)
     needed = plan.working_bytes(shapes, cells, n_patterns, fixed.width)
-    advice = "Select fewer rows, or use fewer terms."
-    if fixed.width > 100:
-        widest, span = max(fixed.spans.items(), key=lambda item: item[1].stop - item[1].start)
-        name = ":".join(map(str, widest))
-        advice = (
-            f"{name} alone makes {span.stop - span.start:,} columns. "
-            f"If its levels are ids, make it random: (1 | {name})."
-        )
+    advice = _id_advice(fixed) if fixed.width > _WIDE else "Select fewer rows, or use fewer terms."
     if fixed.width > MAX_FIXED_COLUMNS:
         raise LimitError(
             f"The fixed effects make {fixed.width:,} columns, which would need about "
@@ -95,6 +90,15 @@ def response_varies(name: str, mean: Array, design: Design, groupings: Sequence[
                 f"residual variance would be zero. Keep one row for each {grouping.name}, and "
                 "leave out that term."
             )
+
+
+def _id_advice(fixed: Coding) -> str:
+    widest, span = max(fixed.spans.items(), key=lambda item: item[1].stop - item[1].start)
+    name = ":".join(map(str, widest))
+    return (
+        f"{name} alone makes {span.stop - span.start:,} columns. "
+        f"If its levels are ids, make it random: (1 | {name})."
+    )
 
 
 def _constant_within(grouping: Grouping, values: Array, rounding: float) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,10 @@ def column_of(values: pd.Series) -> tuple[Column, Array | None]:
         column = values.to_numpy(values.dtype.numpy_dtype, na_value=0)
         missing = values.isna().to_numpy()
     return column, missing if missing.any() else None
+
+
+def holds_times(column: Column) -> bool:
+    return isinstance(column, Labels) and isinstance(column.levels[0], date | timedelta)
 
 
 def as_labels(column: Column) -> Labels:

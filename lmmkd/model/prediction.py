@@ -10,7 +10,7 @@ from lmmkd.data import find_column, open_source
 from lmmkd.engine.crossproducts import RandomColumns
 from lmmkd.engine.effects import Effects
 from lmmkd.engine.linalg import Array
-from lmmkd.errors import DataError
+from lmmkd.errors import DataError, did_you_mean
 from lmmkd.model.cells import Needs, complete_rows
 from lmmkd.model.columns import Labels, alike_rows, column_of
 from lmmkd.model.fitting import Rows, Solution
@@ -89,13 +89,19 @@ def _new_rows(solution: Solution, rows: Rows, new: Any) -> tuple[pd.DataFrame, N
     formula, fitted = solution.problem.formula, solution.problem.cells.columns
     if isinstance(new, dict | pd.Series):
         is_one_row = np.ndim(next(iter(dict(new).values()), 0)) == 0
-        new = pd.DataFrame([dict(new)] if is_one_row else new)
+        try:
+            new = pd.DataFrame([dict(new)] if is_one_row else new)
+        except ValueError as error:
+            raise DataError(f"The new rows are not a table: {error}.") from error
     source = open_source(new)
     predictors = (formula.fixed, *(term.effects for term in formula.random))
     used = [name.name for terms in predictors for name in terms.names]
     optional = [part.name for term in formula.random for part in term.group]
     optional += [rows.needs.weights] if rows.needs.weights else []
     folded = {column.casefold() for column in source.columns}
+    if absent := [name for name in used if name.casefold() not in folded]:
+        hint = did_you_mean(absent[0], source.columns)
+        raise DataError(f"The new rows have no column '{absent[0]}'. {hint}")
     names = list(dict.fromkeys([*used, *(name for name in optional if name.casefold() in folded)]))
     as_labels = [name for name in names if name not in used or isinstance(fitted[name], Labels)]
     weights = rows.needs.weights if rows.needs.weights in names else None

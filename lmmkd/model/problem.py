@@ -141,7 +141,7 @@ def state(formula: Formula, cells: Cells) -> Problem:
         n_obs,
         mean_weight,
     )
-    checks.enough_rows(n_obs, problem.n_params + 1)
+    checks.enough_rows(n_obs, problem.n_params + 1, fixed)
     checks.groups_can_vary(groupings, n_obs)
     checks.response_varies(str(formula.response), mean, design, groupings)
     return problem

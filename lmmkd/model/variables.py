@@ -1,5 +1,6 @@
 """A formula's variables, learned from the training cells and applied to any rows alike."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,11 +13,13 @@ from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError, ModelError, TooLittleDataError, listing
 from lmmkd.formula import Call, Expression, Name, Number, Operation
 from lmmkd.model.cells import numbers
-from lmmkd.model.columns import Column, Labels, as_labels
+from lmmkd.model.columns import Column, Labels, as_labels, holds_times
 
 Columns = Mapping[str, Column]
 
 _FACTORS = ("factor", "age_band")
+_AMOUNT = re.compile(r"[-+−]?([$€£¥] ?-?[\d.,]+|[\d.,]+\s?[%$€£])")
+_MOST_AMOUNTS = 10  # a few doses or prices may well be meant as levels
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _ROW_BY_ROW = {"log": np.log, "sqrt": np.sqrt, "-": np.negative, "I": np.positive, "(": np.positive}
 
@@ -136,7 +139,8 @@ Variable = Factor | Numeric
 
 def learn_variable(expression: Expression, columns: Columns, count: Array) -> Variable:
     arithmetic = Arithmetic()
-    is_text = isinstance(expression, Name) and isinstance(columns[expression.name], Labels)
+    bare = columns[expression.name] if isinstance(expression, Name) else None
+    is_text = isinstance(bare, Labels) and not holds_times(bare)
     if not (is_text or (isinstance(expression, Call) and expression.function in _FACTORS)):
         arithmetic(expression, columns, count)
         return Numeric(expression, arithmetic)
@@ -147,19 +151,29 @@ def learn_variable(expression: Expression, columns: Columns, count: Array) -> Va
             f"{expression} has only one level in these rows ('{label(levels[0])}'), "
             "so there is nothing to compare. Widen the selection, or leave it out."
         )
+    if is_text and len(levels) > _MOST_AMOUNTS and all(_AMOUNT.fullmatch(str(v)) for v in levels):
+        raise DataError(
+            f"{expression} holds text such as '{levels[0]}', which would make {len(levels):,} "
+            f"levels. Save it as plain numbers or, if they are labels, write factor({expression})."
+        )
     declared = column.levels if isinstance(column, Labels) else levels
     return Factor(expression, levels, declared, arithmetic)
 
 
 def positions_among(given: Array, known: Array) -> Array:
-    """Where each given level is among the known, or -1. The id 7 may come as "7" or 7.0."""
+    """Where each given level is among the known, or -1. 7 may come as "7.0", True as "TRUE"."""
     if np.array_equal(given, known):
         return np.arange(len(given))
     positions = pd.Index(known).get_indexer(pd.Index(given))
     if len(strangers := np.flatnonzero(positions < 0)):
-        spelt = {label(level): position for position, level in enumerate(known)}
-        positions[strangers] = [spelt.get(label(level), -1) for level in given[strangers]]
+        spelt = {_spelling(level): position for position, level in enumerate(known)}
+        positions[strangers] = [spelt.get(_spelling(level), -1) for level in given[strangers]]
     return positions
+
+
+def _spelling(level: object) -> str:
+    text = label(level)
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def _factor_source(

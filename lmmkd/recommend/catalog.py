@@ -46,6 +46,9 @@ class Catalog:
     levels: dict[str, list[str]]  # by attribute
     columns: dict[str, str]  # What the training data called the user, the item and the rating.
 
+    def knows_user(self, user: object) -> bool:
+        return label(user) in self._user_codes
+
     def user_code(self, user: object) -> int:
         if (code := self._user_codes.get(label(user))) is None:
             example = ",".join(f"{name}={levels[0]}" for name, levels in self.levels.items())
@@ -136,6 +139,7 @@ def _level_code(attribute: str, levels: list[str], value: str) -> int:
         wanted = fold(age_band(float(wanted))) if is_movielens else wanted
     for matches in (
         lambda level: level == wanted,
+        lambda level: is_number and level == wanted.lstrip("0"),
         lambda level: is_number and _band_holds(level, float(value)),
         lambda level: wanted in level.split("/"),
         lambda level: not synonyms.isdisjoint(level.split("/")),

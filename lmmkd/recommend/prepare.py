@@ -57,6 +57,12 @@ def prepare(source: Source, like: float) -> tuple[Catalog, History, list[str]]:
         like=float(like),
     )
     check_likes(history)
+    if like < np.mean(history.scale):
+        low, high = history.scale
+        notes.append(
+            f"A like is a rating of {like:g} or more, which is low on a scale of {low:g} to "
+            f"{high:g}. Set 'like' to change that."
+        )
     return catalog, _with_telling_features(history), notes
 
 
@@ -133,7 +139,7 @@ def _with_telling_features(history: History) -> History:
     if features.shape[1] > MAX_GENRES:
         raise LimitError(
             f"The items list {features.shape[1]:,} genres, and the limit is {MAX_GENRES}. "
-            "Separate an item's genres with '|', or leave the column out."
+            "Keep the common ones, or leave the column out."
         )
     return replace(history, features=features)
 

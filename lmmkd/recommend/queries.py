@@ -47,13 +47,14 @@ def parse_rated(entries: Iterable[str]) -> dict[str, float]:
     return rated
 
 
-def read_new_users(catalog: Catalog, users: Any, ratings: Any) -> list[NewUser]:
-    """Users in order of first appearance.
+def read_new_users(catalog: Catalog, users: Any, ratings: Any) -> tuple[list[NewUser], list[str]]:
+    """Users in order of first appearance, and notes on what was not used.
 
     Either table may hold attributes, ratings or both. One with neither ids nor ratings has a user
     on each row, numbered from 1.
     """
     found: dict[str, NewUser] = {}
+    notes = []
     for table in (table for table in (users, ratings) if table is not None):
         source = open_source(_with_ids(table))
         user, item, rating = (
@@ -75,6 +76,14 @@ def read_new_users(catalog: Catalog, users: Any, ratings: Any) -> list[NewUser]:
         if user is None and ratings is not None:
             raise DataError(f"{source.name} needs a '{catalog.columns['user']}' column to join on.")
         texts = [name for name in (user, item, *facts) if name]
+        if unused := [name for name in source.columns if name not in (*texts, rating)]:
+            message = (
+                f"The model cannot use {listing(unused)} in {source.name}. Its attributes are "
+                f"{listing(catalog.levels) or 'none'}, and ratings need a row each."
+            )
+            if not (facts or item or ratings is not None):
+                raise DataError(message)
+            notes.append(message)
         frame = source.with_labels(texts).frame([*texts, *filter(None, [rating])])
         for number, row in enumerate(frame.to_dict("records"), 1):
             name = row[user] if user else number
@@ -86,7 +95,9 @@ def read_new_users(catalog: Catalog, users: Any, ratings: Any) -> list[NewUser]:
                 if pd.isna(row[item]):
                     raise DataError(f"Row {number} of {source.name} has a rating but no {item}.")
                 new.rated.append((row[item], row[rating]))
-    return list(found.values())
+    if any(map(catalog.knows_user, found)):
+        notes.append("These users are taken to be new, although the model knows some such ids.")
+    return list(found.values()), notes
 
 
 def _with_ids(table: Any) -> Any:

@@ -90,10 +90,12 @@ class Recommender:
 
         `users` is a frame or a path: a row for each user, with `ratings` as a second table, or one
         long table with a row for each rating. Ids only label the rows; nobody is looked up.
+        The result's `attrs` hold `notes` on any columns that were not used.
         """
         allowed = self._allowed(top, genre)
         people = []
-        for name, attributes, rated in read_new_users(self._catalog, users, ratings):
+        listed, notes = read_new_users(self._catalog, users, ratings)
+        for name, attributes, rated in listed:
             try:
                 people.append((name, self._person(attributes, rated)))
             except DataError as error:
@@ -106,7 +108,9 @@ class Recommender:
             for column, values in {"user": [name] * len(best["rank"]), **best}.items():
                 table.setdefault(column, []).extend(values)
             progress("Recommending", done, len(people))
-        return pd.DataFrame(table)
+        result = pd.DataFrame(table)
+        result.attrs["notes"] = notes
+        return result
 
     def predict(
         self, items: Iterable[Hashable], user: User = None, rated: Rated = None, level: float = 0.9

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from lmmkd.atomic import replacing
-from lmmkd.errors import DataError
+from lmmkd.atomic import check_writable, replacing
+from lmmkd.data.files import reading
+from lmmkd.errors import DataError, OutputError
 
 FORMAT = "lmmkd recommender"
 FORMAT_VERSION = 1
@@ -24,7 +25,20 @@ _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 Groups = dict[str, dict[str, np.ndarray]]  # Stored under the names "group.name".
 
 
+def check_target(path: str | Path) -> None:
+    """A model may replace only an earlier model, even a damaged one. Its header comes first."""
+    check_writable(path)
+    if (target := Path(path).expanduser()).exists():
+        with reading(target.name), target.open("rb") as stream:
+            start = stream.read(1000)
+        if start and FORMAT.encode() not in start:
+            raise OutputError(
+                f"'{path}' is not an lmmkd model, so it is left alone. Choose another name."
+            )
+
+
 def write(path: str | Path, header: dict[str, Any], groups: Groups) -> None:
+    check_target(path)
     text = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **header})
     arrays = {HEADER: np.frombuffer(text.encode(), np.uint8)} | {
         f"{group}.{name}": array for group, named in groups.items() for name, array in named.items()

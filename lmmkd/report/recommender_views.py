@@ -34,7 +34,9 @@ def training_view(recommender: Recommender) -> list[Block]:
     return blocks + notes(recommender.notes)
 
 
-def recommendations_table(items: pd.DataFrame, title: str, level: float = 0.9) -> Table:
+def recommendations_table(
+    recommender: Recommender, items: pd.DataFrame, title: str, level: float = 0.9
+) -> Table:
     columns: Columns = {"user": ("User", text)} if "user" in items else {}
     columns |= {
         "rank": ("#", count),
@@ -44,7 +46,8 @@ def recommendations_table(items: pd.DataFrame, title: str, level: float = 0.9) -
         "upper": ("to", decimals(1)),
         "like_probability": ("Like", "{:.0%}".format),
     }
-    return Table(title, items, columns)
+    caption = f"Like is the chance of a rating of {recommender.summary['like']:g} or more."
+    return Table(title, items, columns, caption)
 
 
 def evaluation_view(evaluation: Evaluation) -> list[Block]:

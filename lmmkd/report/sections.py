@@ -27,7 +27,9 @@ def sections(results: Results) -> list[Section]:
         chart = Chart("evaluation", partial(evaluation_chart, evaluation), caption, FULL_PALETTE)
         found.append(Section("Recommenders, scored", [chart, *evaluation_view(evaluation)]))
     if recommender := results.recommender:
-        tables = [recommendations_table(items, who) for who, items in results.recommendations]
+        tables = [
+            recommendations_table(recommender, items, who) for who, items in results.recommendations
+        ]
         found.append(Section("Recommendations", [*training_view(recommender), *tables]))
     return found
 

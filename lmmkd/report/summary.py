@@ -3,7 +3,16 @@
 import pandas as pd
 
 from lmmkd.inference.contrasts import ContrastTest
-from lmmkd.report.blocks import Block, Columns, Paragraph, Table, count, text, to_precision_of
+from lmmkd.report.blocks import (
+    Block,
+    Columns,
+    Paragraph,
+    Table,
+    count,
+    notes,
+    text,
+    to_precision_of,
+)
 from lmmkd.study.analysis import Analysis
 from lmmkd.study.run import Results
 
@@ -29,12 +38,11 @@ def summary_table(studies: tuple[Analysis, ...]) -> Table:
 def summary_view(results: Results) -> list[Block]:
     blocks: list[Block] = []
     if len(results.studies) == 1:
-        finding = results.studies[0].finding
-        blocks += [Paragraph(part.model.formula, "formula") for part in results.studies[0].models]
-        blocks += [
-            Paragraph(f"Verdict: {finding.outcome}", "strong"),
-            Paragraph(" ".join(finding.sentences)),
-        ]
+        (study,) = results.studies
+        blocks += [Paragraph(part.model.formula, "formula") for part in study.models]
+        blocks.append(Paragraph(f"Verdict: {study.finding.outcome}", "strong"))
+        blocks.append(Paragraph(" ".join(study.finding.sentences)))
+        blocks += notes([*study.notes, *(note for p in study.models for note in p.model.notes)])
     elif results.studies:
         blocks.append(summary_table(results.studies))
     return blocks + [Paragraph(f"{name}: {scan.headline}") for name, scan in results.scans]
@@ -47,7 +55,7 @@ def _summary_row(study: Analysis) -> dict[str, object]:
     if study.steps:
         paper, default = study.steps[0].contrast, study.steps[-1].contrast
         row |= {"contrast": default.label, "default": _estimate(default)}
-        if not study.options.formula:
+        if study.steps[0].name in ("Paper's model", "Model") and not study.options.formula:
             row["paper"] = _estimate(paper)
     return row
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from lmmkd.errors import OptionError
 from lmmkd.inference.compare import Comparison, compare
 from lmmkd.model.result import Model
 from lmmkd.study.options import StudyOptions
@@ -37,6 +38,10 @@ def choose(studies: Sequence[Study], options: StudyOptions) -> list[Choice]:
         return [Choice("Chosen model", best, comparison, best)]
     if recipe is None:
         return [Choice("Model", study.model(), None, study.model())]
+    if options.paper is True and not recipe.attributes:
+        raise OptionError(
+            "The paper's model needs a random attribute. Name one with --random, or drop --paper."
+        )
     choices = [_best_candidate("Default model", study, recipe.crossed)]
     if options.paper and recipe.crossed and recipe.attributes:
         choices.append(_best_candidate("Paper's model", study, ()))

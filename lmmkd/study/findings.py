@@ -42,7 +42,7 @@ class Words:
     """How to speak of these data."""
 
     unit: str  # "stars"
-    items: str  # "films"
+    allowed_for: str  # "who rated and which films they chose"
     sides: tuple[str, str]
     crossed: tuple[str, ...] | None  # what the default model adds; None for a user's own formula
 
@@ -52,9 +52,15 @@ def unit_of(source: Source) -> str:
 
 
 def words_for(source: Source, factor: str, contrast: Contrast, recipe: Recipe | None) -> Words:
-    items = "films" if source.credit else "items"
+    reasons = []
+    if recipe and recipe.user:
+        reasons.append("who rated")
+    if recipe and recipe.item:
+        reasons.append(f"which {'films' if source.credit else 'items'} they chose")
+    reasons += recipe.clusters if recipe else ()
     first, second = (_people(side, factor) for side in contrast.sides)
-    return Words(unit_of(source), items, (first, second), recipe.crossed if recipe else None)
+    crossed = recipe.crossed if recipe else None
+    return Words(unit_of(source), " and ".join(reasons), (first, second), crossed)
 
 
 def outcome_of(
@@ -158,8 +164,7 @@ def _groups(merge: MergeTests) -> str:
 
 def _agreement(outcome: Outcome, paper: ContrastTest, default: ContrastTest, words: Words) -> str:
     gives = f"{_signed(paper.estimate, default)} {words.unit}"
-    chose = f" and which {words.items} they chose" if len(words.crossed or ()) > 1 else ""
-    allowing = f"allowing for who rated{chose}"
+    allowing = f"allowing for {words.allowed_for}"
     sentences = {
         "holds": f"The paper's model agrees ({gives}), so the gap holds after {allowing}.",
         "shrinks": f"The paper's model gives {gives}, but the gap shrinks after {allowing}; "

@@ -1,15 +1,19 @@
 """The default and paper models: which terms a table's roles and a selection's rows call for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from lmmkd.data import Source, find_column
+from lmmkd.data.codes import repeats
 from lmmkd.data.names import usual_column
+from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError, OptionError, TooLittleDataError, listing
 from lmmkd.formula import Formula, parse, quoted
 from lmmkd.model.cells import Cells, Needs
 from lmmkd.model.checks import FEWEST_ROWS, enough_rows
-from lmmkd.model.columns import Labels, as_labels
+from lmmkd.model.columns import Labels, as_labels, holds_times
 from lmmkd.study.options import ModelOptions
 
 MOST_CODES = 30  # numbers that stand for groups; any more are a measurement
@@ -24,12 +28,13 @@ class Recipe:
     attributes: tuple[str, ...]
     user: str | None
     item: str | None
+    clusters: tuple[str, ...] = ()  # other columns whose rows are not independent
     in_years: bool = False  # whether the factor is an age that has to be put in bands
 
     @property
     def crossed(self) -> tuple[str, ...]:
         """The terms that the default model adds to the paper's."""
-        return tuple(name for name in (self.user, self.item) if name is not None)
+        return tuple(name for name in (self.user, self.item, *self.clusters) if name is not None)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -45,7 +50,8 @@ class Recipe:
             enough_rows(int(cells.count.sum()), FEWEST_ROWS)
             raise TooLittleDataError(
                 f"No random term is left: in these {cells.count.sum():,.0f} rows no attribute "
-                f"other than {self.factor} varies. Widen the selection, or name one with --random."
+                f"other than {self.factor} varies, and no known user or item repeats. Name them "
+                "with --random, --user-column or --item-column, or widen the selection."
             )
         fixed = quoted(self.factor)
         if self.in_years:
@@ -58,30 +64,34 @@ class Recipe:
                     f"groups. Put them in bands, or fit a slope: --formula '{sloped}'."
                 )
             fixed = f"factor({fixed})"
+        elif holds_times(cells.columns[self.factor]):
+            fixed = f"factor({fixed})"
         random = [f"(1 | {quoted(group)})" for group in groups]
         return parse(" + ".join([f"{quoted(self.rating)} ~ 0", fixed, *random]))
 
     def suited_to(self, cells: Cells) -> tuple["Recipe", list[str]]:
-        """Without the terms that these cells cannot support, and notes on any attribute lost."""
-        levels = {
-            name: len(as_labels(cells.columns[name]).levels)
-            for name in (*self.attributes, *self.crossed)
-        }
-        several_items = self.item is None or levels[self.item] > 1
-        repeats = self.user is None or levels[self.user] < cells.count.sum()
+        """Without the terms that these cells cannot support, and notes on the choice of terms."""
 
-        def supported(name: str | None) -> str | None:
-            wanted = name is not None and several_items and repeats
-            return name if wanted and 1 < levels[str(name)] < cells.count.sum() else None
+        def sizes(name: str) -> Array:
+            return np.bincount(as_labels(cells.columns[name]).codes, cells.count)
 
-        constant = [name for name in self.attributes if levels[name] == 1]
+        constant = [name for name in self.attributes if len(sizes(name)) == 1]
+        varying = tuple(name for name in self.attributes if name not in constant)
+        single = [name for name in self.crossed if not repeats(sizes(name))]
+        suited = replace(self, attributes=varying).without_crossed(single)
         notes = [
             f"{name} has one level in these rows, so its random term is left out."
             for name in constant
         ]
-        attributes = tuple(name for name in self.attributes if name not in constant)
-        user, item = supported(self.user), supported(self.item)
-        return replace(self, attributes=attributes, user=user, item=item), notes
+        notes += [
+            f"Rows share their {name}, so it has a random term too." for name in suited.clusters
+        ]
+        return suited, notes
+
+    def without_crossed(self, names: Collection[str | None]) -> "Recipe":
+        user, item = (None if name in names else name for name in (self.user, self.item))
+        clusters = tuple(name for name in self.clusters if name not in names)
+        return replace(self, user=user, item=item, clusters=clusters)
 
 
 def recipe_for(source: Source, options: ModelOptions) -> Recipe:
@@ -89,7 +99,7 @@ def recipe_for(source: Source, options: ModelOptions) -> Recipe:
     if roles.rating is None:
         raise DataError(
             f"Say which column of {source.name} is the rating with --rating-column, or give a "
-            f"--formula. It has {listing(source.columns)}."
+            f"--formula. It needs a row for each rating, and has {listing(source.columns)}."
         )
     factor = _factor(source, options.factor)
     if options.random is None:
@@ -101,12 +111,13 @@ def recipe_for(source: Source, options: ModelOptions) -> Recipe:
         raise OptionError(
             "The rating, the factor and the random attributes must be different columns."
         )
-    user, item = (
-        None if options.paper is True or name == factor or name in attributes else name
-        for name in (roles.user, roles.item)
-    )
+    attributes = list(dict.fromkeys(attributes))
     in_years = source.is_age_in_years(factor)
-    return Recipe(roles.rating, factor, tuple(dict.fromkeys(attributes)), user, item, in_years)
+    recipe = Recipe(roles.rating, factor, tuple(attributes), None, None, (), in_years)
+    if options.paper is True:
+        return recipe
+    recipe = replace(recipe, user=roles.user, item=roles.item, clusters=source.clusters(factor))
+    return recipe.without_crossed({factor, options.weights, *attributes})
 
 
 def _factor(source: Source, asked: str | None) -> str:

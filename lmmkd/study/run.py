@@ -1,5 +1,6 @@
 """Several studies, scans and recommenders on one data set, as one set of results."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -75,6 +76,7 @@ def run(options: RunOptions, command: str, progress: Progress = silent) -> Resul
             progress("Studies", done, len(options.studies))
             studies.append(analyse(workspace, study, options.seed))
         progress("Studies", len(studies), len(studies))
+        studies = _told_apart(studies)
         radars = [radar(workspace, each) for each in options.radars]
         scans = [(_scan_name(each), scan(workspace, each)) for each in options.scans]
 
@@ -100,6 +102,17 @@ def run(options: RunOptions, command: str, progress: Progress = silent) -> Resul
         tuple(recommendations),
         unit_of(source),
     )
+
+
+def _told_apart(studies: list[Analysis]) -> list[Analysis]:
+    """Studies of one selection add their factor to its name."""
+    names = Counter(study.name for study in studies)
+    return [
+        replace(study, name=f"{study.name}, by {study.options.factor}")
+        if names[study.name] > 1 and study.options.factor
+        else study
+        for study in studies
+    ]
 
 
 def _check(workspace: Workspace, options: RunOptions) -> None:

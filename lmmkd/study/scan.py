@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lmmkd.data import Source
+from lmmkd.data.codes import repeats
 from lmmkd.engine.linalg import Array
 from lmmkd.engine.reweighting import can_reweight
 from lmmkd.errors import DataError, LmmkdError, OptionError, check_share
@@ -90,6 +91,8 @@ def scan(workspace: Workspace, options: ScanOptions) -> Scan:
     source = workspace.select(options)
     rows, recipe = plan_scan(source, options)
     cells = rows.tally(workspace.mapper, workspace.progress)
+    if recipe and (column := slicing_column(source, options.by)) == source.roles.item:
+        recipe, cells = _within_slices(recipe, cells, column)
     slicing = slicing_of(source, cells, options.by)
     sizes = slicing.sizes(cells)
     chosen = np.flatnonzero(sizes >= options.min_ratings)
@@ -138,8 +141,9 @@ def plan_scan(source: Source, options: ScanOptions) -> tuple[Rows, Recipe | None
     """The rows to read, and the default model of one slice. Nothing is read yet."""
     check_share("alpha", options.alpha)
     column = slicing_column(source, options.by)
-    # A slice of one movie has the paper's model, so the users need not be told apart.
-    paper = options.paper or (options.formula is None and column == source.roles.item)
+    # In MovieLens nobody rates a movie twice, so its users need not even be told apart.
+    by_movie = bool(source.credit) and column == source.roles.item
+    paper = options.paper or (by_movie and options.formula is None)
     study = Study(source, replace(ModelOptions.out_of(options), paper=paper))
     study.check_contrast(options.contrast)
     if recipe := study.asked:
@@ -148,8 +152,17 @@ def plan_scan(source: Source, options: ScanOptions) -> tuple[Rows, Recipe | None
                 f"{column} is the factor, so a slice has one level of it. Scan by another column."
             )
         others = tuple(name for name in recipe.attributes if name != column)
-        recipe = replace(recipe, attributes=others)
+        recipe = replace(recipe, attributes=others).without_crossed([column])
     return study.rows.also_by(column), recipe
+
+
+def _within_slices(recipe: Recipe, cells: Cells, column: str) -> tuple[Recipe, Cells]:
+    """Without the terms whose levels have one row in each slice. With none, all make one batch."""
+    single = [name for name in recipe.crossed if not repeats(cells.pooled((name, column)).count)]
+    if not single:
+        return recipe, cells
+    kept = [name for name in cells.columns if name not in single]
+    return recipe.without_crossed(single), cells.pooled(kept)
 
 
 def _test_slices(

@@ -71,3 +71,15 @@ def test_conditions(movielens):
         read(folder, where="gender=x")
     with pytest.raises(DataError, match="COLUMN=VALUE"):
         read(folder, where="gender")
+
+
+@pytest.mark.parametrize("condition", ["day=2024-01-02", "day=2024-01-02 00:00:00", "dose=0.1"])
+def test_dates_and_single_precision_numbers_match_as_typed(condition):
+    days = pd.to_datetime(["2024-01-01", "2024-01-02"])
+    frame = pd.DataFrame({"day": days, "dose": pd.array([0.2, 0.1], "float32"), "y": [1, 2]})
+    assert read(frame, where=condition)["y"].tolist() == [2]
+
+
+def test_genres_may_be_listed_with_commas_or_semicolons():
+    frame = pd.DataFrame({"genres": ["Thai, Sushi", "Pizza;Thai", "Pizza"], "y": [1, 2, 3]})
+    assert read(frame, genre="thai")["y"].tolist() == [1, 2]

@@ -142,3 +142,11 @@ def test_real_survey(real_data):
     source = open_source(real_data / "tables" / "food-world-cup.csv")
     assert source.roles == Roles("respondent", "cuisine", "rating")
     assert source.attributes == ("gender", "age", "education", "region")
+
+
+def test_two_sheets_with_the_same_columns_are_refused(tmp_path):
+    with pd.ExcelWriter(tmp_path / "waves.xlsx") as book:
+        EXPECTED.to_excel(book, sheet_name="first", index=False)
+        EXPECTED.head(2).to_excel(book, sheet_name="second", index=False)
+    with pytest.raises(DataError, match="'first' and 'second'"):
+        read(tmp_path / "waves.xlsx")

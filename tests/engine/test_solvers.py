@@ -8,6 +8,7 @@ import pytest
 
 import lmmkd
 from lmmkd.engine import plan
+from lmmkd.engine.layout import Shape
 from lmmkd.errors import LimitError
 from tests import tables
 
@@ -117,3 +118,8 @@ def test_memory_follows_the_rows_with_thirty_thousand_groups():
     assert peak < 1000 * len(data)
     assert len(effects) == 30_000
     assert model.random_effects["std_dev"][0] == pytest.approx(1, abs=0.03)
+
+
+def test_many_small_groupings_do_not_keep_a_large_one_in_the_dense_matrix():
+    shapes = tuple(Shape(levels, (1,)) for levels in (300, 56, 40, 6, 5, 4, 3, 2))
+    assert plan.count_large(shapes) == 2

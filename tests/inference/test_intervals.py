@@ -168,8 +168,8 @@ def test_resampling_users_warns_about_the_other_groupings_only():
         model = lmmkd.fit(f"rating ~ kind + {random}", tables.crossed(rows=600, users=30, items=20))
         return " ".join(intervals(model, method="bootstrap", resample="users", draws=100).notes)
 
-    assert "standard deviations of item run high" in notes("(1 | user) + (1 | item)")
-    assert "run high" not in notes("(1 | user)")
+    assert "its copies agree about item" in notes("(1 | user) + (1 | item)")
+    assert "copies agree" not in notes("(1 | user)")
 
 
 @pytest.mark.parametrize("random", ["(1 | user)", "(1 | user) + (1 | user:half)"])
@@ -192,3 +192,16 @@ def test_the_basic_interval_mirrors_the_percentile_one():
         for kind in ("percentile", "basic")
     )
     np.testing.assert_allclose(basic["lower"], 2 * percentile["estimate"] - percentile["upper"])
+
+
+def test_a_level_with_one_user_gets_no_case_bootstrap_interval():
+    data = tables.crossed(rows=600, users=60)
+    data.loc[data["user"] == 0, "kind"] = "rare"
+    model = lmmkd.fit("rating ~ 0 + kind + (1 | user)", data)
+    found = intervals(model, method="bootstrap", resample="users", draws=100)
+    assert found.table.loc[found.table["lower"].isna(), "parameter"].tolist() == ["kindrare"]
+
+
+def test_with_no_users_the_outer_of_nested_groupings_is_resampled():
+    data = tables.one_way().assign(half=lambda rows: rows.index % 2)
+    assert resampling.unit_of(lmmkd.fit("y ~ x + (1 | g/half)", data)) == "g"

@@ -65,3 +65,13 @@ def test_a_contrast_may_name_levels_that_hold_commas():
 def test_bad_contrasts(text, message):
     with pytest.raises(OptionError, match=message):
         parse_contrast(text, list("abc"))
+
+
+def test_pooling_finds_the_optimum_that_a_fit_to_the_pooled_levels_finds():
+    """With five groups, the pooled model's best slopes lie in another valley."""
+    data, formula = tables.slopes(420, groups=5, size=6), "y ~ x + f + (x | g)"
+    data["y"] += data["f"] == "q"
+    full = lmmkd.fit(formula, data, reml=False)
+    pooled = lmmkd.fit(formula, data.assign(f=data["f"].replace("q", "p")), reml=False)
+    chi_square = lmmkd.merge_tests(full).pairs["chi_square"][0]
+    assert chi_square == pytest.approx(pooled.deviance - full.deviance, abs=1e-3)

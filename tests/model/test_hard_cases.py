@@ -232,3 +232,22 @@ def test_a_model_shows_its_labels_as_text_in_a_notebook(data):
     model = lmmkd.fit("y ~ f + (1 | g)", data.assign(f=np.resize(["$a$", "<script>"], 72)))
     assert "f&lt;script&gt;" in model._repr_html_()
     assert "f<script>" in repr(model)
+
+
+@pytest.mark.parametrize("origin", [pd.Timestamp("1970-01-01"), pd.Timedelta(0)])
+def test_dates_and_durations_are_slopes_in_days(data, origin):
+    days = np.arange(len(data)) % 17 + 19_000
+    timed = lmmkd.fit(MODEL, data.assign(x=origin + pd.to_timedelta(days, "D")))
+    plain = lmmkd.fit(MODEL, data.assign(x=days))
+    pd.testing.assert_frame_equal(timed.fixed_effects, plain.fixed_effects)
+
+
+@pytest.mark.parametrize("spelling", ["{:.1f}%", "${:.2f}"])
+def test_amounts_saved_with_their_sign_do_not_become_a_factor(data, spelling):
+    with pytest.raises(DataError, match="Save it as plain numbers"):
+        lmmkd.fit(MODEL, data.assign(x=data["x"].map(spelling.format)))
+
+
+def test_true_and_false_are_the_same_in_any_spelling(data):
+    model = lmmkd.fit(MODEL, data.assign(x=data["x"] > 0))
+    pd.testing.assert_frame_equal(model.predict({"x": "TRUE"}), model.predict({"x": True}))

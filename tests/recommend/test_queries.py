@@ -108,11 +108,17 @@ def test_many_users_get_what_each_would_alone(trained, tmp_path):
         (NEW.assign(User="ann"), None, "two values of gender"),
         (NEW, FIRST.drop(columns="rating"), "Name its columns"),
         (NEW[["Gender"]], FIRST, "to join on"),
+        (NEW.rename(columns={"Gender": "sex"})[["User", "sex"]], None, "cannot use sex"),
     ],
 )
 def test_mistakes_in_tables_are_named(trained, users, first, message):
     with pytest.raises(DataError, match=message):
         trained().recommend_many(users, first)
+
+
+def test_a_column_that_the_model_cannot_use_is_named(trained):
+    (note,) = trained().recommend_many(NEW.assign(shoe=42)).attrs["notes"]
+    assert "cannot use shoe" in note
 
 
 def test_recommending_imports_no_heavy_library(trained, tmp_path):

@@ -72,8 +72,22 @@ def test_a_failed_save_keeps_the_old_file(trained, tmp_path, monkeypatch):
     def full_disk(*args, **kwargs):
         raise OSError(28, "No space left on device")
 
-    (tmp_path / "model").write_text("old")
+    trained().save(tmp_path / "model")
+    old = (tmp_path / "model").read_bytes()
     monkeypatch.setattr(np.lib.format, "write_array", full_disk)
     with pytest.raises(OutputError, match="No space"):
         trained().save(tmp_path / "model")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
+
+
+def test_a_model_replaces_a_damaged_model_but_no_other_file(trained, tmp_path):
+    model, other = tmp_path / "model", tmp_path / "ratings.csv"
+    trained().save(model)
+    model.write_bytes(model.read_bytes()[:500])
+    trained().save(model)
+    assert load(model).method == trained().method
+
+    other.write_text("user,item,rating\n")
+    with pytest.raises(OutputError, match="left alone"):
+        trained().save(other)
+    assert other.read_text() == "user,item,rating\n"

@@ -28,8 +28,8 @@ def test_the_formula_follows_the_options_and_the_rows(demo, options, formula):
     assert lmmkd.fit(demo, **options).formula == formula
 
 
-def test_users_who_rate_once_get_the_papers_model(demo):
-    assert lmmkd.fit(demo.drop_duplicates("user")).formula == PAPER
+def test_users_who_rate_once_get_no_term_but_their_movies_do(demo):
+    assert lmmkd.fit(demo.drop_duplicates("user")).formula == PAPER + " + (1 | movie)"
 
 
 def test_a_plain_table_needs_no_formula():
@@ -118,17 +118,10 @@ def test_with_ages_shuffled_only_the_papers_model_keeps_finding_an_effect(demo):
     ages = rows.groupby("user")["age"].first()
     found = []
     for _ in range(60):
-        shuffled = rows.assign(
-            age=pd.Series(ages.sample(frac=1, random_state=rng).array, ages.index)[
-                rows["user"]
-            ].array
-        )
-        found.append(
-            [
-                lmmkd.fit(shuffled, paper=paper).f_tests["p_value"][0] < 0.05
-                for paper in (False, True)
-            ]
-        )
+        dealt = ages.sample(frac=1, random_state=rng).set_axis(ages.index)
+        shuffled = rows.assign(age=dealt[rows["user"]].array)
+        models = [lmmkd.fit(shuffled, paper=paper) for paper in (False, True)]
+        found.append([model.f_tests["p_value"][0] < 0.05 for model in models])
     default, paper = np.sum(found, axis=0)
     assert default <= 8  # 3 are expected, and more than 8 once in 350 runs
     assert paper >= 25

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from lmmkd.data.bands import in_reading_order
 from lmmkd.engine.linalg import Array
 from lmmkd.report.blocks import to_precision_of
 from lmmkd.report.charts.forest import ROW_HEIGHT, label_rows, whiskers
@@ -21,7 +22,7 @@ CROWDED_SPOKES = 10  # past this, labels run along the spokes
 
 def radar_chart(radar: Radar, source: str) -> Figure:
     """Two levels make no polygon and dozens no legible one, so those get rows of whiskers."""
-    levels = list(radar.means["level"].unique())
+    levels = in_reading_order(list(radar.means["level"].unique()))
     series = {
         name: means.set_index("level").reindex(levels)
         for name, means in radar.means.groupby("series", sort=False)

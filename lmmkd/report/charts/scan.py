@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from lmmkd.data.bands import in_reading_order
 from lmmkd.report.charts.forest import LABEL_WIDTH, ROW_HEIGHT, forest
 from lmmkd.report.charts.style import INK, figure, wrapped
 from lmmkd.study.scan import Scan
@@ -15,10 +16,11 @@ _IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7.5, "in
 
 
 def heat_map(scan: Scan, unit: str) -> Figure:
-    means = scan.means.iloc[:MOST_SLICES, :MOST_LEVELS]
+    means = scan.means[in_reading_order(list(scan.means))].iloc[:MOST_SLICES, :MOST_LEVELS]
     gaps = means.sub(means.mean(axis=1), axis=0).to_numpy()
     reach, few = np.nanmax(np.abs(gaps)) or 1.0, means.shape[1] <= 8
-    level_names = [wrapped(level, 8 if few else 22, 3 if few else 1) for level in means.columns]
+    room = (max(56 // means.shape[1], 8), 3) if few else (22, 1)
+    level_names = [wrapped(level, *room) for level in means.columns]
     chart = figure(1.5 + ROW_HEIGHT * len(means) + (0 if few else 1.1))
     axes = chart.subplots()
     image = axes.imshow(

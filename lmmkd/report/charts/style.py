@@ -1,8 +1,11 @@
 """What all charts share: colours, type, and how they are saved."""
 
 import io
+import re
 import textwrap
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +39,11 @@ Drawing = Callable[[], Figure]
 
 # Matplotlib's own font lacks Chinese, Japanese and Korean. These fill in, where installed.
 _FALLBACK_FONTS = {"Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"}
+_NO_GLYPH = r"(?s)^(Glyph \d+|Matplotlib currently does not support).*"
+_NO_FONT = (
+    "Charts show some letters as boxes, for want of a font. For Chinese, Japanese and Korean, "
+    "install Noto Sans CJK. The tables have every label whole."
+)
 
 STYLE: dict[Any, Any] = {
     "font.family": ["DejaVu Sans", *sorted(_FALLBACK_FONTS.intersection(get_font_names()))],
@@ -76,15 +84,24 @@ def wrapped(label: object, width: int, lines: int = 2) -> str:
     return textwrap.fill(words, width, max_lines=lines, placeholder="…")
 
 
+@contextmanager
+def _styled() -> Iterator[None]:
+    """Matplotlib warns of each letter that it has no font for. Once is enough."""
+    with mpl.rc_context(STYLE), warnings.catch_warnings(record=True) as caught:
+        yield
+    for message in {re.sub(_NO_GLYPH, _NO_FONT, str(warning.message)) for warning in caught}:
+        warnings.warn(message, stacklevel=1)
+
+
 def save(drawing: Drawing, path: str | Path) -> None:
     suffix = Path(path).suffix.lower()
-    with mpl.rc_context(STYLE), replacing(path) as scratch:
+    with _styled(), replacing(path) as scratch:
         drawing().savefig(scratch, format=suffix[1:], dpi=200, metadata=_NO_DATES[suffix])
 
 
 def small_png(drawing: Drawing, colours: int) -> tuple[bytes, tuple[int, int]]:
     """A PNG and its size in pixels. A palette makes it a third of the size, and looks the same."""
-    with mpl.rc_context(STYLE):
+    with _styled():
         chart = drawing()
         chart.set_dpi(128)
         pixels, size = FigureCanvasAgg(chart).print_to_buffer()
