@@ -91,7 +91,8 @@ class Expansion:
 def _monomials(layout: Layout) -> Monomials:
     """To a higher order where few levels let a search roam, as long as they stay few."""
     variables = len(coordinates(layout))
-    if variables <= 3 and min(grouping.levels for grouping in layout.large) < 1000:
+    affordable = 4 if layout.n_large_columns < 2000 else 3
+    if variables <= affordable and min(grouping.levels for grouping in layout.large) < 1000:
         return monomials(variables, 5)
     return monomials(variables, 3 if variables <= 12 else 2)
 
