@@ -17,15 +17,13 @@ def write_all(data, folder):
     rng = np.random.default_rng(7)
     ratings = lmmkd.read(data / "ml-1m")
     shutil.make_archive(folder / "zipped", "zip", data, "ml-1m")
-    shuffled = ratings.sample(frac=1, random_state=0)[
-        ["user", "movie", "rating", "age", "gender", "occupation"]
-    ]
+    used = ["user", "movie", "rating", "age", "gender", "occupation"]
+    shuffled = ratings[used].sample(frac=1, random_state=0)
     as_text = {name: name[0] + shuffled[name].astype(str) for name in ("user", "movie")}
     shuffled.assign(**as_text).to_csv(folder / "text-ids.csv", index=False)
     year = ratings["title"].str[-5:-1].astype(float)
-    ratings.assign(year=year, noise=rng.normal(size=len(year))).to_parquet(
-        folder / "covariates.parquet"
-    )
+    covariates = ratings.assign(year=year, noise=rng.normal(size=len(year)))
+    covariates.to_parquet(folder / "covariates.parquet")
     ratings.sample(100_000, random_state=0).to_parquet(folder / "new.parquet")
 
     small = _crossed(rng, 10_000, (400, 120, 8))

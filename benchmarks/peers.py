@@ -117,9 +117,9 @@ def _job(case, table, scratch):
     formula = parse(case.formula)
     groups = [part.name for term in formula.random for part in term.group]
     names = [name.name for name in (*formula.response_names, *formula.predictor_names)]
-    table = table[names + ["movie"] * (case.work == "scan")].astype(
-        dict.fromkeys(groups, "category")
-    )
+    if case.work == "scan":
+        names.append("movie")
+    table = table[names].astype(dict.fromkeys(groups, "category"))
     factors = list(table.select_dtypes("category"))
     table = table.assign(**{name: table[name].cat.remove_unused_categories() for name in factors})
     table.attrs = {}

@@ -45,9 +45,6 @@ def _surprise(history: History, seed: int, settings) -> dict:
     hides, path = warm_rows(history, seed), settings.scratch / "split.npz"
     np.savez(path, training=table[~hides], test=table[hides], scale=history.scale, seed=seed)
     finished = processes.run([settings.peers_python, ADAPTER, path])
-    found = (
-        {"error": finished.error}
-        if finished.error
-        else json.loads(finished.output.splitlines()[-1])
-    )
-    return {"tool": "Surprise SVD"} | found
+    if finished.error:
+        return {"tool": "Surprise SVD", "error": finished.error}
+    return {"tool": "Surprise SVD"} | json.loads(finished.output.splitlines()[-1])

@@ -15,16 +15,13 @@ AT_THE_LARGEST = [
     ["train", "-o", "model.lmmkd"],
     ["report", "--draws", "100"],
 ]
+ALSO_AT = {1: [["fit", "--solver", "iterative"]], 32: AT_THE_LARGEST}
 GPBOOST_SECONDS = 600
 
 
 def measure(settings):
     for millions, users, movies in SIZES:
-        commands = (
-            [["fit", "--solver", "iterative"]] * (millions == 1)
-            + [["fit"]]
-            + AT_THE_LARGEST * (millions == 32)
-        )
+        commands = [["fit"], *ALSO_AT.get(millions, [])]
         names = [f"{millions}M: {' '.join(command)}" for command in commands]
         beside = f"{millions}M, in memory, beside GPBoost"
         if not any(map(settings.wants, [*names, beside])):

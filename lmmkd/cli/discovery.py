@@ -1,5 +1,6 @@
 """Commands that look widely: report, scan and run, with simulate and schema to serve them."""
 
+import os.path
 import sys
 from dataclasses import replace
 from typing import Annotated
@@ -161,5 +162,5 @@ def _publish(options: RunOptions, output: groups.Format) -> None:
     with progress_shown() as progress:
         results = publish(options, command_line(), progress)
     origin = about(results.source) | {"selection": results.title}
-    blocks = [*summary_view(results), Paragraph(f"Wrote {results.page}")]
+    blocks = [*summary_view(results), Paragraph(f"Wrote {os.path.normpath(str(results.page))}")]
     emit(output, origin, results.as_dict(), blocks)

@@ -234,11 +234,10 @@ def _users_table(file: File) -> Table:
     genders = {name: name for name in found["gender"].cat.categories}
     genders |= {"f": "F", "m": "M"}
     translate = partial(_translate, found["user"], file.name)
+    bands = translate(found["age"], ages | {band: band for band in AGE_BANDS})
     users = {
         "user": found["user"],
-        "age": translate(found["age"], ages | {band: band for band in AGE_BANDS}).set_categories(
-            AGE_BANDS, ordered=True
-        ),
+        "age": bands.set_categories(AGE_BANDS, ordered=True),
         "gender": translate(found["gender"], genders),
         "occupation": translate(found["occupation"], occupations),
     }

@@ -126,10 +126,8 @@ class World:
         """The planted values in whole stars: rounding to the ends of the scale shrinks them."""
         people, films = self.people, self.films
         user_sd = people.own_effect.std()
-        gender_sd, occupation_sd = (
-            people.gender_effects.std(ddof=1),
-            people.occupation_effects.std(ddof=1),
-        )
+        gender_sd = people.gender_effects.std(ddof=1)
+        occupation_sd = people.occupation_effects.std(ddof=1)
         spread = sqrt(people.effect.var() + films.effect.var() + _TASTE_SD**2 + _NOISE_SD**2)
         centre = _MEAN + people.effect.mean() + np.average(films.effect, weights=films.popularity)
         _, variance, slope = _rounded(centre, spread)
@@ -191,10 +189,8 @@ class World:
             chosen.append(keys)
             # The same law for the others: the first films to arrive in an exponential race.
             for user in group[~quick]:
-                times, count = (
-                    rng.standard_exponential(self.movies) / weights,
-                    people.activity[user],
-                )
+                times = rng.standard_exponential(self.movies) / weights
+                count = people.activity[user]
                 chosen.append(user * self.movies + np.argpartition(times, count - 1)[:count])
         return np.sort(np.concatenate(chosen))
 

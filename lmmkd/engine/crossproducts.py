@@ -163,9 +163,8 @@ def _crosstab(left: RandomColumns, right: RandomColumns, weight: Array) -> Array
         table = np.empty((a.levels, a.width, b.levels, b.width))
         for i, left_weight in enumerate(left.weighted(weight)):
             for j, both in enumerate(right.weighted(left_weight)):
-                table[:, i, :, j] = np.bincount(pair, both, a.levels * b.levels).reshape(
-                    a.levels, -1
-                )
+                summed = np.bincount(pair, both, a.levels * b.levels)
+                table[:, i, :, j] = summed.reshape(a.levels, b.levels)
         return table.reshape(a.size, b.size)
     if left is right:
         sums = [_level_sums(left, w) for w in left.weighted(weight)]

@@ -29,10 +29,8 @@ class Effects:
             t = cross.corner - scaled.T @ self.solved
         surface = Surface(self.layout, np.array([cross.n_rows]), t[None, None])
         decomposition = Decomposition(surface, root[None], np.arange(1))
-        self.pivots, self.coefficients = (
-            decomposition.whitener[0, :-1],
-            decomposition.coefficients[0],
-        )
+        self.pivots = decomposition.whitener[0, :-1]
+        self.coefficients = decomposition.coefficients[0]
 
     @cached_property
     def means(self) -> list[Array]:
@@ -43,10 +41,8 @@ class Effects:
 
     def covariances(self, index: int) -> Array:
         """One grouping's (levels, width, width), with β taken as known, as lme4 takes it."""
-        grouping, small_pivots = (
-            self.layout.groupings[index],
-            self.pivots[: self.layout.n_small_columns].T,
-        )
+        grouping = self.layout.groupings[index]
+        small_pivots = self.pivots[: self.layout.n_small_columns].T
         if index >= len(self.layout.large):
             return grouping.by_level(small_pivots) @ grouping.by_level(small_pivots).mT
         own, rows = grouping.own(self.root), grouping.by_level(self.solved) @ small_pivots
@@ -69,7 +65,6 @@ class Effects:
         whitened = np.concatenate([-self.solved @ self.pivots.T, self.pivots.T[:q]])
         both = sparse.hstack([large, z[:, split:]], format="csr")
         for rows in spans(len(x), 1 << 16):
-            variances[rows] += np.square(both[rows] @ whitened + x[rows] @ self.pivots.T[q:-1]).sum(
-                1
-            )
+            errors = both[rows] @ whitened + x[rows] @ self.pivots.T[q:-1]
+            variances[rows] += np.vecdot(errors, errors)
         return variances

@@ -101,7 +101,6 @@ def pin(
         back = np.linalg.inv(frame)
         pins.start[member, span, span] = back @ lower
         pins.held[member, span] = True
-        pins.left[member, own, span] = (back * units).T[layout.row[own] - span.start] * free[
-            :, None
-        ]
+        directions = (back * units).T[layout.row[own] - span.start]
+        pins.left[member, own, span] = directions * free[:, None]
     return pins

@@ -1,7 +1,6 @@
 """Confidence intervals of three kinds, in one table."""
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any, get_args
 
 import numpy as np
@@ -9,12 +8,12 @@ import pandas as pd
 
 from lmmkd.choices import BootstrapInterval, IntervalMethod, Resample
 from lmmkd.engine.linalg import Array
-from lmmkd.errors import LimitError, ModelError, OptionError, check_choice, check_share, listing
+from lmmkd.errors import LimitError, ModelError, OptionError, check_choice, check_share
 from lmmkd.inference.bootstrap import parametric_draws
 from lmmkd.inference.contrasts import Contrast, contrast_for, contrast_row
 from lmmkd.inference.parameters import Parameters
 from lmmkd.inference.profile import Profile
-from lmmkd.inference.resampling import case_draws, caveats, unit_of
+from lmmkd.inference.resampling import case_draws, caveats, often_missing, unit_of
 from lmmkd.model.result import Model
 from lmmkd.model.tails import normal_quantile
 from lmmkd.progress import Progress, silent
@@ -32,10 +31,8 @@ class Intervals:
     curves: pd.DataFrame | None  # parameter, value, zeta
 
     def as_dict(self) -> dict[str, Any]:
-        about = {
-            name: getattr(self, name) for name in ("formula", "level", "failed_draws", "notes")
-        }
-        return about | {"intervals": self.table}
+        names = ("formula", "level", "failed_draws", "notes")
+        return {name: getattr(self, name) for name in names} | {"intervals": self.table}
 
 
 def intervals(
@@ -68,13 +65,8 @@ def intervals(
         limits, at_bound = profile.limits(level, progress)
         tables.append(_table("profile", parameters, profile.estimates, limits, at_bound))
         profile_curves = profile.curves(limits) if curves else None
-        if model.method == "REML":
-            notes.append("Profile intervals are on the ML likelihood, so the model was refitted.")
+        notes += _profile_notes(model, profile)
         if profile.improved:
-            notes.append(
-                "Profiling found a better optimum (ML deviance "
-                f"{profile.model.deviance:.3f}), and refitted from it."
-            )
             model = profile.model.refit(reml=model.solution.reml)
     estimates = parameters.at(model.solution)[0]
 
@@ -86,23 +78,19 @@ def intervals(
     if method in ("bootstrap", "all"):
         if resample == "users":
             drawn = case_draws(model, parameters, draws, seed, progress)
+            drawn[:, often_missing(parameters, drawn)] = np.nan
+            how = f"resamples of {unit_of(model)}"
+            notes += caveats(model, parameters, drawn)
         else:
             drawn = parametric_draws(model.solution, parameters, draws, seed, progress)
+            how = "parametric draws"
         limits = _bootstrap_limits(drawn, estimates, level, interval).clip(*parameters.bounds)
-        if (rare := _often_missing(drawn, parameters)).any():
-            limits[:, rare] = np.nan
-            names = listing(compress(parameters.names, rare))
-            notes.append(f"No bootstrap interval for {names}: too few users stand behind it.")
-        at_bound = limits == parameters.bounds
+        at_bound, failed = limits == parameters.bounds, int(np.isnan(drawn[:, -1]).sum())
         tables.append(_table("bootstrap", parameters, estimates, limits, at_bound))
-        failed = int(np.isnan(drawn[:, -1]).sum())
-        how = "parametric draws" if resample == "parametric" else f"resamples of {unit_of(model)}"
         notes.append(
             f"Bootstrap: {draws:,} {how}, {interval} interval, seed {seed}; "
             f"{failed:,} refits failed."
         )
-        if resample == "users":
-            notes += caveats(model)
     table = pd.concat(tables, ignore_index=True)
     return Intervals(table, model.formula, level, tuple(notes), failed, profile_curves)
 
@@ -112,6 +100,16 @@ def check_draws(draws: int, seed: int) -> None:
         raise OptionError(f"A bootstrap needs at least {MIN_DRAWS} draws, and a seed of 0 or more.")
     if draws > MAX_DRAWS:
         raise LimitError(f"{draws:,} draws are past the limit of {MAX_DRAWS:,}.")
+
+
+def _profile_notes(model: Model, profile: Profile) -> list[str]:
+    notes = []
+    if model.method == "REML":
+        notes.append("Profile intervals are on the ML likelihood, so the model was refitted.")
+    if profile.improved:
+        deviance = f"ML deviance {profile.model.deviance:.3f}"
+        notes.append(f"Profiling found a better optimum ({deviance}), and refitted from it.")
+    return notes
 
 
 def _contrast_rows(
@@ -138,12 +136,6 @@ def _bootstrap_limits(
     some = ~np.isnan(drawn).all(axis=0)
     limits[:, some] = np.nanquantile(drawn[:, some], [(1 - level) / 2, (1 + level) / 2], axis=0)
     return limits if interval == "percentile" else 2 * estimates - limits[::-1]
-
-
-def _often_missing(drawn: Array, parameters: Parameters) -> Array:
-    """A level that one draw in twenty lacks has two or three users. They show no scatter."""
-    missing = np.isnan(drawn[~np.isnan(drawn[:, -1])]).mean(axis=0)
-    return (missing > 0.05) & np.isin(parameters.kinds, ["fixed", "contrast"])
 
 
 def _table(

@@ -4,6 +4,7 @@ A user who is drawn twice counts as two users, and so does any group that lies w
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from lmmkd.engine.cases import Fit, refitter_for
 from lmmkd.engine.linalg import Array
 from lmmkd.engine.reweighting import inestimable
 from lmmkd.engine.threads import blas_threads, spans
-from lmmkd.errors import ModelError
+from lmmkd.errors import ModelError, listing
 from lmmkd.inference.parameters import Parameters
 from lmmkd.model.columns import as_labels
 from lmmkd.model.fitting import settled
@@ -29,16 +30,23 @@ def unit_of(model: Model) -> str:
     return next((key for key in model.rows.needs.keys if key.casefold() == user.casefold()), user)
 
 
-def caveats(model: Model) -> list[str]:
-    """A unit's copies agree about every other grouping, which then seems to vary more."""
-    unit = unit_of(model)
-    others = [each.name for each in model.solution.problem.groupings if unit not in each.parts]
-    if not others:
-        return []
-    return [
-        f"Only {unit} is resampled, and its copies agree about {', '.join(others)}. That biases "
-        "the bootstrap's standard deviations, so use their profile intervals."
-    ]
+def often_missing(parameters: Parameters, drawn: Array) -> Array:
+    """A level that one draw in twenty lacks has three users or fewer, too few to show scatter."""
+    refitted = drawn[~np.isnan(drawn[:, -1])]
+    is_linear = np.isin(parameters.kinds, ["fixed", "contrast"])
+    return is_linear & (np.isnan(refitted).sum(axis=0) > 0.05 * len(refitted))
+
+
+def caveats(model: Model, parameters: Parameters, drawn: Array) -> list[str]:
+    unit, notes = unit_of(model), []
+    if rare := list(compress(parameters.names, often_missing(parameters, drawn))):
+        notes.append(f"Too few users stand behind {listing(rare)} for a bootstrap interval.")
+    if others := [g.name for g in model.solution.problem.groupings if unit not in g.parts]:
+        notes.append(
+            f"Only {unit} is resampled, and its copies agree about {listing(others)}. That biases "
+            "the bootstrap's standard deviations, so use their profile intervals."
+        )
+    return notes
 
 
 def case_draws(

@@ -192,7 +192,11 @@ def merge_view(merge: MergeTests) -> list[Block]:
 
 def intervals_view(found: Intervals) -> list[Block]:
     """A row for each parameter, and a column for each kind of interval."""
-    rows = [_interval_cells(own) for _, own in found.table.groupby("parameter", sort=False)]
+    table = found.table.assign(width=found.table["upper"] - found.table["lower"])
+    fixed = table.loc[table["kind"] == "fixed", "width"]
+    if fixed.max() < 5 * fixed.min():  # such as level means, which read best with the same digits
+        table.loc[fixed.index, "width"] = fixed.max()
+    rows = [_interval_cells(own) for _, own in table.groupby("parameter", sort=False)]
     columns: Columns = {"parameter": ("Parameter", text), "estimate": ("Estimate", str)}
     columns |= {method: (METHOD_NAMES[method], str) for method in found.table["method"].unique()}
     title = f"{100 * found.level:g}% confidence intervals"
@@ -291,7 +295,7 @@ def _short_names(comparison: Comparison) -> dict[str, str]:
 
 def _interval_cells(intervals: pd.DataFrame) -> dict[str, str | None]:
     """One parameter's intervals, all to the same number of digits."""
-    number = to_precision_of([2 * (intervals["upper"] - intervals["lower"]).max()])
+    number = to_precision_of([2 * intervals["width"].max()])
     cells: dict[str, str | None] = {}
     for row in intervals.itertuples():
         lower = number(row.lower) + ("*" if row.boundary in ("lower", "both") else "")

@@ -99,9 +99,8 @@ def test_json_has_its_keys_and_csv_and_the_terminal_agree(command, arguments, ke
 def test_a_mistake_exits_with_two_and_names_its_cause(command, tmp_path, arguments, cause):
     table = tables.crossed(rows=60)
     table.head(3).to_csv("three.csv", index=False)
-    table.assign(x=table["x"].astype(object).mask(table.index == 4, "oops")).to_csv(
-        "stray.csv", index=False
-    )
+    stray = table["x"].astype(object).mask(table.index == 4, "oops")
+    table.assign(x=stray).to_csv("stray.csv", index=False)
     if "cut" in arguments:
         lmmkd.simulate("cut", users=50, movies=40, ratings=1000)
         (tmp_path / "cut/ratings.dat").write_bytes(
@@ -161,12 +160,10 @@ def test_simulate_train_and_recommend(command):
         first[0]["title"]
         not in command("recommend", "m.lmmkd", "--rated", f"{first[0]['title']}=5").out
     )
-    pd.DataFrame({"user": ["ann", "bo"], "age": [50, 20], "occupation": ["teacher", None]}).to_csv(
-        "new.csv", index=False
-    )
-    many = command("recommend", "m.lmmkd", "--users", "new.csv", "--top", 3, "--json").json()[
-        "recommendations"
-    ]
+    new = pd.DataFrame({"user": ["ann", "bo"], "age": [50, 20], "occupation": ["teacher", None]})
+    new.to_csv("new.csv", index=False)
+    outcome = command("recommend", "m.lmmkd", "--users", "new.csv", "--top", 3, "--json")
+    many = outcome.json()["recommendations"]
     assert [row["title"] for row in many[:3]] == [row["title"] for row in first]
 
 

@@ -83,9 +83,8 @@ def test_the_demo_has_its_three_kinds_of_genre():
                 age_gap(rows, rows["rating"]).statistic,
                 age_gap(rows, within).statistic,
             )
-    table = pd.DataFrame(found.values(), list(found), ["kind", "raw", "same_film"]).set_index(
-        "kind"
-    )
+    table = pd.DataFrame(found.values(), list(found), ["kind", "raw", "same_film"])
+    table = table.set_index("kind")
     assert (table.loc["planted", "same_film"].abs() > 5).all()
     assert (table.loc["choice_only", "raw"] > 5).all()
     assert (table.drop("planted")["same_film"].abs() < 3).all()

@@ -124,10 +124,8 @@ def test_effects_solve_hendersons_equations(n_large, solver, nested):
     rng = np.random.default_rng(3)
     design = random_design(rng, [(2,), (1,), (1, 1)], levels=(12, 6, 3))
     if nested:
-        design.random[1].codes[:], design.random[2].codes[:] = (
-            design.random[0].codes // 2,
-            design.random[0].codes // 4,
-        )
+        design.random[1].codes[:] = design.random[0].codes // 2
+        design.random[2].codes[:] = design.random[0].codes // 4
     layout = layout_of(design.shapes, n_large)
     covariance = random_covariance(rng, layout)
     effects = Effects(

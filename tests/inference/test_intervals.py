@@ -58,9 +58,8 @@ def test_a_weighted_profile_limit_raises_the_deviance_by_the_quantile():
 
 
 def test_a_correlation_is_unbounded_where_its_slope_may_not_vary():
-    found = limits(lmmkd.fit("y ~ x + (x | g)", tables.one_way(3)), "profile").loc[
-        "cor_x.(Intercept)|g"
-    ]
+    model = lmmkd.fit("y ~ x + (x | g)", tables.one_way(3))
+    found = limits(model, "profile").loc["cor_x.(Intercept)|g"]
     assert tuple(found[["lower", "upper", "boundary"]]) == (-1, 1, "both")
 
 

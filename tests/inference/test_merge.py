@@ -25,9 +25,8 @@ def test_each_test_equals_a_refit_with_the_two_levels_relabelled():
 
 def test_letters_overlap_and_merges_never_chain():
     data = tables.one_way(groups=10, size=60).assign(f=np.resize(list("abc"), 600))
-    data["y"] += data["f"].map({"a": 0.4, "b": 0.2, "c": 0}) - data.groupby("f")["y"].transform(
-        "mean"
-    )
+    means = data.groupby("f")["y"].transform("mean")
+    data["y"] += data["f"].map({"a": 0.4, "b": 0.2, "c": 0}) - means
     merge = lmmkd.merge_tests(lmmkd.fit("y ~ f + (1 | g)", data), contrast="A vs b, c")
     assert list(merge.groups["letters"]) == ["a", "ab", "b"]
     assert merge.stepwise_passed == 1

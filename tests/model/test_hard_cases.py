@@ -137,9 +137,8 @@ def test_a_model_may_have_no_fixed_effect(data):
 
 
 def test_an_empty_cell_is_marked_not_estimable(data):
-    data = data.assign(a=np.resize(list("pqr"), 72), b=np.resize(list("uuuvvv"), 72)).query(
-        "not (a == 'r' and b == 'v')"
-    )
+    data = data.assign(a=np.resize(list("pqr"), 72), b=np.resize(list("uuuvvv"), 72))
+    data = data.query("not (a == 'r' and b == 'v')")
     model = lmmkd.fit("y ~ a * b + (1 | g)", data)
     assert model.dropped_columns == ["ar:bv"]
     assert list(model.marginal_means("a")["estimate"].isna()) == [False, False, True]
@@ -201,10 +200,8 @@ def test_blanks_count_only_in_the_used_columns(data):
 def test_weights_are_precisions_and_zero_drops_the_row(data):
     data["w"] = np.resize([0, 1, 2.5, 40, 3], 72)
     model, kept = lmmkd.fit(MODEL, data, weights="w"), data[data["w"] > 0]
-    z, theta = (
-        oracles.indicators(kept["g"]),
-        model.random_effects["std_dev"][0] / model.residual_std_dev,
-    )
+    z = oracles.indicators(kept["g"])
+    theta = model.random_effects["std_dev"][0] / model.residual_std_dev
     v = np.diag(1 / kept["w"]) + theta**2 * z @ z.T
     assert model.n_obs == len(kept)
     assert model.deviance == pytest.approx(

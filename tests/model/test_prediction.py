@@ -56,8 +56,7 @@ def test_a_row_that_lacks_a_predictor_keeps_its_place(model):
 def test_prediction_intervals_cover_for_seen_and_new_groups():
     data = tables.crossed(rows=12_000, users=1500, items=200)
     held = (data.index % 4 == 0) | (data["user"] < 400)
-    rows = lmmkd.fit("rating ~ kind + (1 | user) + (1 | item)", data[~held]).predict(
-        data[held], level=0.9
-    )
+    model = lmmkd.fit("rating ~ kind + (1 | user) + (1 | item)", data[~held])
+    rows = model.predict(data[held], level=0.9)
     covered = data["rating"][held].between(rows["prediction_lower"], rows["prediction_upper"])
     assert covered.groupby(rows["new_groups"] == "").mean().between(0.88, 0.92).all()

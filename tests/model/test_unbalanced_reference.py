@@ -60,9 +60,8 @@ def test_marginal_means(case):
 @for_each(CASES)
 def test_random_effects_and_fitted_values(case):
     model, keys = fitted(case), ["group", "term", "level"]
-    expected = pd.DataFrame(case["effects"], columns=[*keys, "estimate", "std_error"]).set_index(
-        keys
-    )
+    expected = pd.DataFrame(case["effects"], columns=[*keys, "estimate", "std_error"])
+    expected = expected.set_index(keys)
     assert_rows(model.group_effects.set_index(keys).loc[expected.index], expected, 2e-3)
     assert_rows(model.fitted_values["fitted"].head(10), case["fitted"], 1e-4)
 

@@ -33,9 +33,8 @@ def awkward(tmp_path_factory):
     folder = tmp_path_factory.mktemp("awkward")
     table = tables.crossed(rows=4000, items=30, effects=(0, 0, 0, 0.2, 0.4, 0.6, 0.8))
     table["kind"] = table["kind"].map(dict(zip("abcdefg", AWKWARD, strict=True)))
-    table.assign(shelf=[AWKWARD[item % 7] for item in table["item"]]).to_csv(
-        folder / "t.csv", index=False
-    )
+    shelves = [AWKWARD[item % 7] for item in table["item"]]
+    table.assign(shelf=shelves).to_csv(folder / "t.csv", index=False)
     config = {
         "data": "t.csv",
         "title": AWKWARD[0],
@@ -80,9 +79,7 @@ def test_no_label_is_clipped_or_overlaps_another(report, awkward):
     for figure, texts in (*drawn(report), *drawn(awkward[1])):
         boxes = [text.get_window_extent() for text in texts]
         for index, box in enumerate(boxes):
-            assert figure.bbox.padded(1).contains(*box.min) and figure.bbox.padded(1).contains(
-                *box.max
-            ), texts[index]
+            assert figure.bbox.padded(1).count_contains([box.min, box.max]) == 2, texts[index]
             assert not box.padded(-1).count_overlaps(boxes[:index]), texts[index]
             assert not texts[index].get_parse_math()
 
@@ -114,11 +111,8 @@ def test_in_a_browser_the_page_is_quiet_offline_and_fits(report, awkward, width)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for path in (report.page, awkward[1].page):
-            tab, complaints, requests = (
-                browser.new_page(viewport={"width": width, "height": 800}),
-                [],
-                [],
-            )
+            tab = browser.new_page(viewport={"width": width, "height": 800})
+            complaints, requests = [], []
             for event in ("console", "pageerror", "dialog"):
                 tab.on(event, lambda message, seen=complaints: seen.append(message))
             tab.on("request", lambda request, seen=requests: seen.append(request.url))

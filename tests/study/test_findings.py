@@ -9,10 +9,8 @@ from tests import tables
 
 def analysis_of(real, by_choice, rows=12_000, users=400):
     """Kind b rates `real` higher, and picks items that everyone rates `by_choice` higher."""
-    table, rng = (
-        tables.crossed(rows=rows, users=users, items=20, effects=(0, real)),
-        np.random.default_rng(1),
-    )
+    table = tables.crossed(rows=rows, users=users, items=20, effects=(0, real))
+    rng = np.random.default_rng(1)
     good = rng.random(rows) < np.where(table["kind"] == "b", 0.9, 0.1)
     table = table.assign(
         item=table["item"] + 20 * good, rating=table["rating"] + good * by_choice / 0.8

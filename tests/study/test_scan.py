@@ -25,9 +25,8 @@ def test_a_batch_of_movies_equals_a_fit_of_each(demo, factor, reml):
     by_size = found.slices.sort_values("n_obs").dropna()
     for row in by_size.iloc[[0, 1, 2, 100, -1]].itertuples():
         model = lmmkd.fit(demo[demo["title"] == row.name], factor=factor, reml=reml)
-        contrast = found.contrast.replace("45+", "45-49,50-55,56+").replace(
-            "under 35", "Under 18,18-24,25-34"
-        )
+        contrast = found.contrast.replace("45+", "45-49,50-55,56+")
+        contrast = contrast.replace("under 35", "Under 18,18-24,25-34")
         assert (row.n_obs, row.formula) == (model.n_obs, model.formula)
         assert row.p_value == pytest.approx(model.f_tests["p_value"][0], rel=0.01)
         test = lmmkd.merge_tests(model, contrast=contrast).contrast
