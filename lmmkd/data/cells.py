@@ -44,6 +44,7 @@ class Kind:
     decimal: str = "."
     is_id: bool = False
     required: bool = False  # Whether a blank is a mistake.
+    na_is_a_level: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,14 @@ def judge(cells: Cells, *, is_id: bool = False) -> Kind | None:
     codes, texts = _distinct(values)
     counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
     filled = ~_among(pc.utf8_lower(texts), _NO_NUMBER)
-    labels = Kind("category", is_id=is_id)
+    has_regions = bool(_among(texts, _NEIGHBOURS_OF_NA).any())
+    labels = Kind("category", is_id=is_id, na_is_a_level=has_regions)
+    no_label = _no_label(texts, cells.untyped, labels)
     if not filled.any():
-        return None if _no_label(texts, cells.untyped).all() else labels
+        return None if no_label.all() else labels
     whole = _matches(texts, _WHOLE)
     if (whole == filled).all() and (is_id or cells.untyped or _mixes_types(values)):
-        if is_id and (
-            _matches(texts, r"^-?0\d").any() or (~filled & ~_no_label(texts, cells.untyped)).any()
-        ):
+        if is_id and (_matches(texts, r"^-?0\d").any() or (~filled & ~no_label).any()):
             return labels  # "007" is not 7, and a user may be called "null".
         if is_id or not _matches(texts, r"\.").any():
             try:
@@ -134,9 +135,21 @@ def looks_measured(cells: Cells) -> bool:
     return all(map(is_number, spread)) and not all(re.match(_CODE, text) for text in spread)
 
 
+def may_be_regions(cells: Cells) -> bool:
+    """Whether the labels are a few codes in capitals, beside which NA may be one more."""
+    texts = _distinct(cells.values)[1]
+    return cells.untyped and len(texts) <= FEW_LEVELS and any(_matches(texts, "^[A-Z]{2,5}$"))
+
+
 def convert(cells: Cells, kind: Kind) -> pd.Series:
     """The cells as `kind`. A cell that is not of that kind raises a DataError that locates it."""
     values = cells.values
+    is_typed_number = not cells.untyped and values.dtype.kind in "iuf" and values.notna().any()
+    if is_typed_number and kind.dtype in ("as is", "category") and not kind.is_id:
+        raise DataError(
+            f"Column '{values.name}' holds numbers from {cells.locate(0)}, but something else "
+            "before that. Save every part with the same type."
+        )
     if kind.dtype == "as is":
         return values
     if kind.dtype == "category":
@@ -173,7 +186,7 @@ def _as_labels(cells: Cells, kind: Kind) -> pd.Series:
             f"Column '{cells.values.name}' ends with '{texts[codes[-1]]}' on "
             f"{cells.locate(len(codes) - 1)}. A row of totals is not data; remove it."
         )
-    levels = categorical(codes, texts, _no_label(texts, cells.untyped))
+    levels = categorical(codes, texts, _no_label(texts, cells.untyped, kind))
     return pd.Series(levels, name=cells.values.name)
 
 
@@ -283,9 +296,9 @@ def _compose(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
-def _no_label(texts: pa.Array, untyped: bool) -> np.ndarray:
+def _no_label(texts: pa.Array, untyped: bool, kind: Kind) -> np.ndarray:
     markers = _NO_LABEL if untyped else [""]
-    if _among(texts, _NEIGHBOURS_OF_NA).any():
+    if kind.na_is_a_level:
         markers = [marker for marker in markers if marker != "NA"]
     return _among(texts, markers)
 

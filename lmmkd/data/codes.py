@@ -36,3 +36,14 @@ def distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[int, int]:
     """The number of distinct pairs of codes, and of rows that have both."""
     both = (first >= 0) & (second >= 0)
     return len(pd.unique(first[both] * level_count(second) + second[both])), int(both.sum())
+
+
+def share_explained(codes: np.ndarray, values: np.ndarray) -> float:
+    """The adjusted R² of the levels' means."""
+    both = (codes >= 0) & np.isfinite(values)
+    codes, values = codes[both], values[both]
+    sizes = np.maximum(np.bincount(codes), 1)
+    if len(values) < 20 + len(sizes) or not np.ptp(values):
+        return 0.0
+    within = values - (np.bincount(codes, values) / sizes)[codes]
+    return float(1 - within @ within / (len(values) - len(sizes)) / values.var(ddof=1))

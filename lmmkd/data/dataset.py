@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lmmkd.data import roles as inference
-from lmmkd.data.ages import is_age_in_years
+from lmmkd.data.ages import AGE_CODES, is_age_in_years
 from lmmkd.data.cells import StrayWordError
 from lmmkd.data.join import Lookup
 from lmmkd.data.names import usual_column
@@ -77,8 +77,17 @@ class Dataset:
         return inference.clusters(self.roles, factor, self.attributes, columns, self._sample.column)
 
     def is_age_in_years(self, name: str) -> bool:
-        lookup = Query(self.lookups, (), self.ids).side(name)
-        return is_age_in_years(lookup.column(name) if lookup else self._sample.column(name))
+        """A table may be sorted by age, so it is read until enough ages have been seen."""
+        if lookup := Query(self.lookups, (), self.ids).side(name):
+            return is_age_in_years(lookup.column(name))
+        seen = None
+        for ages in self.ratings.stream(name):
+            if ages.dtype.kind not in "iuf":
+                return False
+            seen = pd.concat([seen, ages.drop_duplicates()]).drop_duplicates()
+            if is_age_in_years(seen) and len(seen) > len(AGE_CODES):
+                return True
+        return seen is not None and is_age_in_years(seen)
 
     @cached_property
     def _sample(self) -> "Dataset":

@@ -21,6 +21,7 @@ from lmmkd.errors import DataError
 CHUNK_BYTES = 28 << 20
 _HEAD_BYTES = 1 << 18
 _HEAD_ROWS = 100
+_BYTES_A_ROW = 28  # In MovieLens. A wider row costs as much to read as several of those.
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -183,6 +184,10 @@ class TextChunk:
     dialect: Dialect
     start: int
     stop: int
+
+    @property
+    def size(self) -> int:
+        return (self.stop - self.start) // _BYTES_A_ROW
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         block = self.ranges.read(self.start, self.stop - self.start)

@@ -148,7 +148,7 @@ def files_within(path: Path, *, depth: int = 3) -> list[File]:
     return [
         found[parts]
         for parts in sorted(found)
-        if not any(part.startswith((".", "_", "~$")) for part in parts)
+        if not any(part.startswith((".", "_", "~$")) and "=" not in part for part in parts)
     ]
 
 

@@ -1,6 +1,7 @@
 """Which reader a file, folder or data frame needs."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def open_table(data: Any) -> Table:
 
 
 def file_table(file: File) -> Table:
-    if file.suffix in _PARQUET_SUFFIXES:
+    if _is_parquet(file):
         return parquet_table(file)
     if file.suffix in _SHEET_SUFFIXES:
         return sheet_table(file)
@@ -72,7 +73,7 @@ def text_table(
 
 
 def table_files(container: Path) -> list[File]:
-    files = [file for file in files_within(container) if file.suffix in TABLE_SUFFIXES]
+    files = [file for file in files_within(container) if _is_table(file)]
     return [file for file in files if file.suffix != ".txt"] or files  # Such as README.txt.
 
 
@@ -85,7 +86,22 @@ def parts_table(path: Path) -> Table:
             "u.data), or CSV or Parquet parts."
         )
     root = path.as_posix()
-    tables = [file_table(file) for file in files]
+    found = {file: file_table(file) for file in files}
+    for file in files_within(path):
+        if file.suffix in ("", ".txt") and file not in found:  # A README, or one more part.
+            with suppress(DataError):
+                if (table := file_table(file)).columns == found[files[0]].columns:
+                    found[file] = table
+    files, tables = list(found), list(found.values())
     folders = [file.location.relative_to(root).parent.parts for file in files]
     keys = [dict(part.split("=", 1) for part in parts if "=" in part) for parts in folders]
     return stack(path.name, tables, files, keys)
+
+
+def _is_table(file: File) -> bool:
+    return file.suffix in TABLE_SUFFIXES or _is_parquet(file)
+
+
+def _is_parquet(file: File) -> bool:
+    """Hive gives its files no suffix."""
+    return file.suffix in _PARQUET_SUFFIXES if file.suffix else file.read(4) == b"PAR1"

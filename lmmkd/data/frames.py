@@ -48,6 +48,10 @@ class FrameChunk:
     name: str
     untyped: bool = False
 
+    @property
+    def size(self) -> int:
+        return len(self.frame)
+
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         whole = len(kinds) == self.frame.shape[1]  # Choosing columns takes as long as a small fit.
         return frame_cells(
@@ -63,6 +67,10 @@ class _DaskChunk:
     partition: Any  # A dask.delayed.Delayed.
     number: int
     is_persisted: bool  # In a cluster's memory.
+
+    @property
+    def size(self) -> int:
+        return len(self._computed())
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         name = f"partition {self.number} of the Dask frame"

@@ -47,6 +47,7 @@ _RATING_KINDS = {
 _TEXT_FILE = r"\.(dat|csv|tsv|txt)"
 _RATINGS_FILE = re.compile(rf"u\.data|ratings{_TEXT_FILE}")
 _RATINGS_PART = re.compile(rf"ratings[-_.]?(part)?[-_.]?\d+{_TEXT_FILE}")
+_SIDE_FILES = {"ratings.dat": {"users.dat", "movies.dat"}, "u.data": {"u.user", "u.item"}}
 # By the numbers of users and movies listed.
 _RELEASES = {
     (943, 1682): "MovieLens 100K",
@@ -93,10 +94,16 @@ def find_layout(files: Sequence[File], chosen: File | None = None) -> Layout | N
     ]
     parts = [] if chosen else [file for file in files if _RATINGS_PART.fullmatch(file.bare_name)]
     if not named and not parts:
+        present = {file.bare_name for file in files}
+        for ratings_name, sides in _SIDE_FILES.items():
+            if sides <= present and not chosen:
+                raise DataError(f"There is no {ratings_name} beside {listing(sorted(sides))}.")
         return None
     folders = {file.location.parent for file in named + parts}
     depth = min(len(folder.parts) for folder in folders)
     folder, *others = sorted(folder for folder in folders if len(folder.parts) == depth)
+    if "=" in folder.name:  # Parts of one table, as in year=2020/ratings.csv.
+        return None
     if others:
         names = listing(found.name for found in (folder, *others))
         raise DataError(f"There are several sets of ratings here: {names}. Name one of them.")

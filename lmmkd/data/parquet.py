@@ -43,6 +43,10 @@ class _ParquetChunk:
     first_row: int  # Of these row groups, in the file.
     rows: range  # Within these row groups.
 
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         stored = [self.spellings[name] for name in kinds]
         batches, passed = [], 0

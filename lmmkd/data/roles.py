@@ -1,5 +1,6 @@
 """Which columns are the user, the item and the rating, and which describe the user."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,18 +17,22 @@ from lmmkd.data.codes import (
     is_same,
     level_count,
     repeats,
+    share_explained,
 )
 from lmmkd.data.names import (
     ITEM_NAMES,
     RATING_NAMES,
     USER_NAMES,
     find_column,
+    names_a_rating,
     names_an_id,
     usual_column,
 )
 from lmmkd.errors import DataError
 
 ReadColumn = Callable[[str], pd.Series]
+
+_DATE_OR_AMOUNT = re.compile(r"\d+[-/.]\d+[-/.]\d+|[$€£¥]")
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,25 @@ def by_name(given: Roles, columns: Sequence[str]) -> Roles:
 
 
 def with_item(roles: Roles, columns: Sequence[str], read: ReadColumn) -> Roles:
-    """If no item is named, it is the only id or label that tells each user's rows apart."""
-    found = _possible_items(roles, columns, read)
-    return replace(roles, item=found[0]) if len(found) == 1 else roles
+    """If no item is named, it is the only id, or else label, that tells each user's rows apart.
+
+    An id and its name count as one, and a few ratings may have been given twice.
+    """
+    assert roles.user is not None
+    users = codes_of(read(roles.user))
+    found: dict[str, np.ndarray] = {}
+    others = [name for name in columns if name not in (roles.user, roles.rating)]
+    for name, values in _ids_and_labels(sorted(others, key=names_an_id)[::-1], read).items():
+        if not (names_an_id(name) or _holds_names(values)):
+            continue
+        codes = codes_of(values)
+        pairs, rows = distinct_pairs(users, codes)
+        is_shared = level_count(codes) < rows  # A comment also differs from row to row.
+        is_new = not any(is_same(codes, other) for other in found.values())
+        if pairs >= 0.98 * rows and is_shared and is_new and not is_constant_within(users, codes):
+            found[name] = codes
+    best = [name for name in found if names_an_id(name)] or list(found)
+    return replace(roles, item=best[0]) if len(best) == 1 else roles
 
 
 def clusters(
@@ -62,8 +83,9 @@ def clusters(
 ) -> tuple[str, ...]:
     """Columns with no role whose rows a model of `factor` must not take to be independent.
 
-    They are groups that each lie within one level of the factor, such as schools; and whatever
-    may be the user or the item, where that role is unfilled.
+    They are groups that each lie within one level of the factor, such as schools or orders; and
+    ids that may be the user or the item, where that role is unfilled. The ratings are not
+    consulted: a column that only restates them would hide a real effect.
     """
     placed = [name for name in (roles.user, roles.item, factor, *attributes) if name]
     free = [name for name in columns if name not in (*placed, roles.rating)]
@@ -71,19 +93,18 @@ def clusters(
         return ()
     known = {name: codes_of(values) for name, values in readable_among(placed, read).items()}
     users, levels = known.get(roles.user or ""), known.get(factor)
-    items = [] if roles.item else _possible_items(roles, free, read)
+    between_users = users is not None and levels is not None and is_constant_within(users, levels)
     found = []
     for name, values in candidates.items():
         codes = codes_of(values)
-        if (codes < 0).mean() > 0.1 or not repeats(np.bincount(codes + 1)[1:]):
+        if _is_mostly_blank(values) or not repeats(np.bincount(codes + 1)[1:]):
             continue
-        is_in_a_user = users is not None and is_constant_within(codes, users)
-        if is_in_a_user or any(is_same(codes, other) for other in known.values()):
-            continue
-        is_shared = 5 * level_count(codes) <= len(codes)
-        is_name = _is_label(values) and level_count(codes) > FEW_LEVELS and is_shared
-        may_fill_a_role = not (roles.user and roles.item) and (names_an_id(name) or is_name)
-        if may_fill_a_role or name in items or _gathers(codes, levels, users):
+        if users is not None and is_constant_within(codes, users):
+            is_wanted = not between_users and _gathers(codes, levels, None)
+        else:
+            may_fill_a_role = names_an_id(name) and not (roles.user and roles.item)
+            is_wanted = may_fill_a_role or _gathers(codes, levels, users)
+        if is_wanted and not any(is_same(codes, other) for other in known.values()):
             found.append(name)
             known[name] = codes
     return tuple(found)
@@ -95,27 +116,28 @@ def attributes(roles: Roles, columns: Sequence[str], read: ReadColumn) -> tuple[
     if roles.item:
         taken.update(item_descriptions(columns))
     free = [name for name in columns if name not in taken]
-    if roles.user is None:
+    users = None if roles.user is None else codes_of(read(roles.user))
+    if users is not None and (people := level_count(users)) < len(users):
         return tuple(
             name
-            for name, values in labels_among(free, read).items()
-            if 1 < values.nunique() <= FEW_LEVELS and forms_groups(values, len(values))
+            for name, values in readable_among(free, read).items()
+            if forms_groups(values, people) and is_constant_within(users, codes_of(values))
         )
-    users = codes_of(read(roles.user))
-    people = level_count(users)
-    # With one row each, every column is constant within users, and numbers may be more ratings.
-    among = readable_among if len(users) > people else labels_among
+    # With a row for each person, a column may as well be another answer as a fact about them.
+    ratings = readable_among(filter(None, [roles.rating]), read).get(roles.rating or "")
     return tuple(
         name
-        for name, values in among(free, read).items()
-        if forms_groups(values, people) and is_constant_within(users, codes_of(values))
+        for name, values in labels_among(free, read).items()
+        if forms_groups(values, len(values))
+        and (users is not None or 1 < values.nunique() <= FEW_LEVELS)
+        and not _restates(values, ratings)
     )
 
 
 def forms_groups(values: pd.Series, people: int) -> bool:
     """Whether people share these labels or codes. A name or an address would repeat the user,
     and a field that most leave blank would cost a model most of its rows."""
-    if values.isna().mean() > 0.5:
+    if _is_mostly_blank(values) or names_a_rating(str(values.name)):
         return False
     count = values.nunique()
     few = count <= min(FEW_LEVELS, people - 1)
@@ -142,24 +164,11 @@ def labels_among(names: Iterable[str], read: ReadColumn) -> dict[str, pd.Series]
     return {name: own for name, own in readable_among(names, read).items() if _is_label(own)}
 
 
-def _possible_items(roles: Roles, columns: Sequence[str], read: ReadColumn) -> list[str]:
-    """An id and its name count as one, and a few ratings may have been given twice."""
-    if roles.user is None:
-        return []
-    users = codes_of(read(roles.user))
-    others = [name for name in columns if name not in (roles.user, roles.rating)]
-    others.sort(key=names_an_id, reverse=True)
-    found: dict[str, np.ndarray] = {}
-    for name, values in _ids_and_labels(others, read).items():
-        if not (_is_label(values) or names_an_id(name)):
-            continue
-        codes = codes_of(values)
-        pairs, rows = distinct_pairs(users, codes)
-        is_shared = level_count(codes) < rows  # A comment also differs from row to row.
-        is_new = not any(is_same(codes, other) for other in found.values())
-        if pairs >= 0.98 * rows and is_shared and is_new and not is_constant_within(users, codes):
-            found[name] = codes
-    return list(found)
+def _restates(values: pd.Series, ratings: pd.Series | None) -> bool:
+    """Whether these labels tell more of the ratings than any fact about people does."""
+    if ratings is None or ratings.dtype.kind not in "iuf" or names_an_id(str(values.name)):
+        return False
+    return share_explained(codes_of(values), ratings.to_numpy(float, na_value=np.nan)) > 0.4
 
 
 def _gathers(codes: np.ndarray, levels: np.ndarray | None, users: np.ndarray | None) -> bool:
@@ -173,7 +182,21 @@ def _gathers(codes: np.ndarray, levels: np.ndarray | None, users: np.ndarray | N
 
 def _ids_and_labels(names: Iterable[str], read: ReadColumn) -> dict[str, pd.Series]:
     readable = readable_among(names, read)
-    return {name: own for name, own in readable.items() if _is_label(own) or _is_whole(own)}
+    return {
+        name: values
+        for name, values in readable.items()
+        if _is_label(values) or _is_whole(values) or values.dtype.kind == "M"
+    }
+
+
+def _holds_names(values: pd.Series) -> bool:
+    if not _is_label(values) or values.cat.categories.empty:
+        return False
+    return not _DATE_OR_AMOUNT.match(str(values.cat.categories[0]))
+
+
+def _is_mostly_blank(values: pd.Series) -> bool:
+    return bool(values.isna().mean() > 0.5)
 
 
 def _is_label(values: pd.Series) -> bool:

@@ -47,6 +47,10 @@ class _PartChunk:
     constants: Mapping[str, str]
     any_column: str
 
+    @property
+    def size(self) -> int:
+        return self.chunk.size
+
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         own = {self.spellings[name]: kind for name, kind in kinds.items()}
         stored = {name: kind for name, kind in own.items() if name not in self.constants}

@@ -8,15 +8,20 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from lmmkd.data.cells import Cells, Kind, convert, judge, looks_measured
+from lmmkd.data.cells import Cells, Kind, convert, judge, looks_measured, may_be_regions
 
 Columns = dict[str, pd.Series]
 
+SAMPLE_ROWS = 3_000_000
 _PLAIN = ("float64", "int32", "int64")
 
 
 class Chunk(Protocol):
     """A bounded run of rows. Chunks of files pickle as a path and an offset."""
+
+    @property
+    def size(self) -> int:
+        """About how many rows it has."""
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         """The named columns. Knowing a column's kind may save time; it does not bind."""
@@ -43,10 +48,21 @@ class Table:
         return self.split()
 
     def sample(self) -> "Table":
-        """The first, middle and last chunks."""
+        """The whole of a table of up to `SAMPLE_ROWS`, and else evenly spaced chunks of it."""
         if len(self.chunks) <= 3:
             return self
-        return replace(self, split=[self.chunks[i] for i in (0, len(self.chunks) // 2, -1)].copy)
+        typical = sum(chunk.size for chunk in self._spaced(3)) / 3
+        count = max(3, int(SAMPLE_ROWS / max(typical, 1)))
+        return self if count >= len(self.chunks) else replace(self, split=self._spaced(count).copy)
+
+    def stream(self, name: str) -> Iterator[pd.Series]:
+        """A column, a chunk at a time."""
+        if self.is_at_hand([name], ()):
+            yield self.load([name])[name]
+            return
+        kinds = self.kinds([name])
+        for chunk in self.chunks:
+            yield convert(chunk.read(kinds)[name], kinds[name])
 
     def columns_of_labels(self) -> list[str]:
         """All but the columns that plainly hold measurements. It is quick on a wide table."""
@@ -78,6 +94,13 @@ class Table:
         ]
         self._kinds |= {(name, name in ids): kind for name, kind in self._survey(unknown, ids)}
         return {name: self.declared.get(name) or self._kinds[name, name in ids] for name in columns}
+
+    def _spaced(self, count: int) -> list[Chunk]:
+        return [self.chunks[at] for at in np.linspace(0, len(self.chunks) - 1, count, dtype=int)]
+
+    def _has_regions(self, name: str) -> bool:
+        judged = (judge(chunk.read({name: None})[name]) for chunk in self.chunks)
+        return any(kind and kind.na_is_a_level for kind in judged)
 
     @cached_property
     def _only_chunk(self) -> dict[str, Cells]:
@@ -113,6 +136,8 @@ class Table:
                     continue
                 if is_whole or (pending[name] and not kind.is_id and kind.dtype == "category"):
                     kind = Kind("float64", cells.decimal or ".")
+                if kind.dtype == "category" and not kind.na_is_a_level and may_be_regions(cells):
+                    kind = replace(kind, na_is_a_level=self._has_regions(name))
                 del pending[name]
                 yield name, kind
         for name, kind in pending.items():

@@ -92,8 +92,8 @@ def memory_limit() -> float:
 def check_memory(needed: float, what: str, advice: str) -> None:
     if needed > (limit := memory_limit()):
         raise LimitError(
-            f"{what} would need about {needed / 2**30:,.1f} GB of memory, "
-            f"and the limit here is {limit / 2**30:,.1f} GB. {advice}"
+            f"{what} would need about {needed / 2**30:,.2f} GB of memory, and the limit here "
+            f"(LMMKD_MEMORY_GB) is {limit / 2**30:,.2f} GB. {advice}"
         )
 
 

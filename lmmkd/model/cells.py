@@ -4,10 +4,13 @@ A million ratings make 294 cells of the paper's model. Cells add over chunks of 
 that streaming and a cluster need, and every later step reads only them.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,7 @@ from lmmkd.cluster import Mapper
 from lmmkd.data import Source
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError
-from lmmkd.model.columns import Column, Labels, alike_rows, column_of, concatenated, holds_times
+from lmmkd.model.columns import Column, Labels, alike_rows, column_of, concatenated
 from lmmkd.progress import Progress, silent
 
 
@@ -145,14 +148,10 @@ def complete_rows(frame: pd.DataFrame, needs: Needs) -> tuple[Cells, Array | Non
 def numbers(column: Column, what: str) -> Array:
     if not isinstance(column, Labels):
         return column.astype(float, copy=False)
+    values: list[Any] | None
     if all(str(level).lower() in ("true", "false") for level in column.levels):
         values = [str(level).lower() == "true" for level in column.levels]
-    elif holds_times(column):  # in days, and a date counts from 1970, as in R
-        times = pd.Index(list(column.levels))
-        if isinstance(times, pd.DatetimeIndex):
-            times -= pd.Timestamp(0, tz=times.tz)
-        values = list(times / pd.Timedelta(days=1))
-    else:
+    elif (values := _in_days(list(column.levels))) is None:
         example = column.levels[0]
         raise DataError(f"{what} must hold numbers, but it holds labels such as '{example}'.")
     return np.array([*values, np.nan])[column.codes]
@@ -162,6 +161,17 @@ def left_out_note(cells: Cells) -> str:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in cells.reasons.items())
     total = cells.left_out + int(cells.count.sum())
     return f"{cells.left_out:,} of {total:,} rows are left out: {reasons}."
+
+
+def _in_days(levels: list[Any]) -> list[float] | None:
+    """Durations, or dates since 1970 as in R. Dates may be text such as 2024-01-31."""
+    if isinstance(levels[0], timedelta):
+        return list(pd.to_timedelta(levels) / pd.Timedelta(days=1))
+    if not re.match(r"\d{4}-\d\d-\d\d", str(levels[0])):
+        return None
+    dates = pd.to_datetime(levels, format="ISO8601", utc=True, errors="coerce")
+    days = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    return None if dates.hasnans else list(days)
 
 
 def _tally_partition(needs: Needs, read: Callable[[], pd.DataFrame]) -> Cells:

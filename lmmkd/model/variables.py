@@ -46,7 +46,7 @@ class Arithmetic:
     def _value(self, expression: Expression, columns: Columns, count: Array | None) -> Array:
         match expression:
             case Name(name):
-                return numbers(columns[name], f"To be used in arithmetic, '{name}'")
+                return numbers(columns[name], f"The formula takes '{name}' as a number, so it")
             case Number(value):
                 return np.array(value)
             case Operation(operator, left, right):

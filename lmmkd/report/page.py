@@ -3,6 +3,7 @@
 import json
 import re
 from base64 import b64encode
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,24 +23,26 @@ PAGE, RESULTS = "report.html", "results.json"
 _PICTURE = re.compile(r"\d+-[a-z0-9-]+\.png")
 
 
-def check_folder(folder: str | Path) -> None:
-    """Before the work begins: the folder can be made, and holds nobody else's page or results."""
+def check_folder(folder: str | Path, pictures: Iterable[str] = ()) -> None:
+    """The folder can be made, and a report in it would replace only an earlier one's files."""
     folder = Path(folder).expanduser()
     check_writable(folder / PAGE)
-    if _earlier_pictures(folder) is None:
-        for name in (PAGE, RESULTS):
-            if (folder / name).exists() and not _is_our_page(folder / name):
-                raise OutputError(
-                    f"'{folder / name}' is not from lmmkd, so it is left alone. "
-                    "Choose another folder."
-                )
+    if (earlier := _earlier_pictures(folder)) is not None:
+        at_risk = [name for name in pictures if name not in earlier]
+    else:
+        at_risk = [RESULTS] if _is_our_page(folder / PAGE) else [PAGE, RESULTS, *pictures]
+    for path in (folder / name for name in at_risk):
+        if path.exists():
+            raise OutputError(
+                f"'{path}' is not from lmmkd, so it is left alone. Choose another folder."
+            )
 
 
 def write_page(results: Results, folder: str | Path, progress: Progress = silent) -> Path:
     """Nothing in the folder changes until every file of the new report is whole."""
     folder, found = Path(folder).expanduser(), sections(results)
-    check_folder(folder)
     names = _picture_names(found)
+    check_folder(folder, names.values())
     files, pictures = {}, {}
     for done, (chart, name) in enumerate(names.items(), start=1):
         files[name], size = small_png(chart.drawing, chart.colours)

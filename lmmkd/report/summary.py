@@ -18,11 +18,12 @@ from lmmkd.study.run import Results
 
 
 def summary_table(studies: tuple[Analysis, ...]) -> Table:
+    fitted = "Fitted model" if any(map(_has_own_formula, studies)) else "Default model"
     columns: Columns = {
         "name": ("Study", text),
         "outcome": ("Verdict", text),
         "contrast": ("Contrast", text),
-        "default": ("Default model", str),
+        "default": (fitted, str),
         "paper": ("Paper's model", str),
         "ratings": ("Ratings", count),
     }
@@ -55,9 +56,13 @@ def _summary_row(study: Analysis) -> dict[str, object]:
     if study.steps:
         paper, default = study.steps[0].contrast, study.steps[-1].contrast
         row |= {"contrast": default.label, "default": _estimate(default)}
-        if study.steps[0].name in ("Paper's model", "Model") and not study.options.formula:
+        if study.steps[0].name in ("Paper's model", "Model") and not _has_own_formula(study):
             row["paper"] = _estimate(paper)
     return row
+
+
+def _has_own_formula(study: Analysis) -> bool:
+    return bool(study.options.formula or study.options.compare)
 
 
 def _estimate(test: ContrastTest) -> str | None:

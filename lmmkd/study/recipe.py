@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmmkd.data import Source, find_column
-from lmmkd.data.codes import repeats
+from lmmkd.data.codes import is_constant_within, repeats
 from lmmkd.data.names import usual_column
 from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError, OptionError, TooLittleDataError, listing
@@ -87,6 +87,16 @@ class Recipe:
             f"Rows share their {name}, so it has a random term too." for name in suited.clusters
         ]
         return suited, notes
+
+    def nesting_notes(self, cells: Cells) -> list[str]:
+        """An attribute that subdivides the factor changes what its test asks."""
+        levels = as_labels(cells.columns[self.factor]).codes
+        return [
+            f"Each {name} lies within one level of {self.factor}, so the test asks whether "
+            f"{self.factor} matters beyond {name}. To ask less, choose others with --random."
+            for name in self.attributes
+            if is_constant_within(as_labels(cells.columns[name]).codes, levels)
+        ]
 
     def without_crossed(self, names: Collection[str | None]) -> "Recipe":
         user, item = (None if name in names else name for name in (self.user, self.item))

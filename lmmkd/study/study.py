@@ -61,7 +61,10 @@ class Study:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.source.notes, *self._suited[1]]
+        notes = [*self.source.notes, *self._suited[1]]
+        if self.recipe and not self.source.credit:
+            notes += self.recipe.nesting_notes(self.cells)
+        return notes
 
     @property
     def factor(self) -> str:

@@ -83,3 +83,24 @@ def test_folders_that_name_a_column(tmp_path):
     table = pd.DataFrame({"area": ["n", "n", "s w"], "y": [1.0, 2.0, 3.0]})
     table.to_parquet(tmp_path / "parts", partition_cols=["area"])
     assert read(tmp_path / "parts", where="area=S W")["y"].tolist() == [3]
+
+
+def test_na_is_a_region_in_every_part_or_in_none(saved, tmp_path):
+    for region in ("ASIA", "EU", "NA"):
+        saved(f"region,y\n{region},1\n", f"{region}.csv")
+    assert read(tmp_path)["region"].tolist() == ["ASIA", "EU", "NA"]
+
+
+def test_parts_are_read_whatever_their_suffix_but_a_readme_is_not(saved, tmp_path):
+    saved("x,y\n1,2\n", "1.csv")
+    saved("x,y\n3,4\n", "2.txt")
+    saved("What these are\nSome numbers\n", "README.txt")
+    pd.DataFrame({"x": [5], "y": [6]}).to_parquet(tmp_path / "000001_0")
+    assert sorted(read(tmp_path)["x"]) == [1, 3, 5]
+
+
+def test_parts_that_disagree_about_a_type_are_refused(tmp_path):
+    pd.DataFrame({"x": [True, False]}).to_parquet(tmp_path / "1.parquet")
+    pd.DataFrame({"x": [0, 1]}).to_parquet(tmp_path / "2.parquet")
+    with pytest.raises(DataError, match=r"2\.parquet.*same type"):
+        read(tmp_path)

@@ -237,6 +237,7 @@ def test_dates_and_durations_are_slopes_in_days(data, origin):
     timed = lmmkd.fit(MODEL, data.assign(x=origin + pd.to_timedelta(days, "D")))
     plain = lmmkd.fit(MODEL, data.assign(x=days))
     pd.testing.assert_frame_equal(timed.fixed_effects, plain.fixed_effects)
+    pd.testing.assert_frame_equal(timed.predict({"x": "1970-01-03"}), plain.predict({"x": 2}))
 
 
 @pytest.mark.parametrize("spelling", ["{:.1f}%", "${:.2f}"])

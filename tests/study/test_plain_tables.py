@@ -78,3 +78,28 @@ def test_a_scan_of_slices_with_few_users_keeps_its_error_rate():
 def test_a_report_does_not_pass_the_default_model_off_as_the_papers(table, tmp_path):
     with pytest.raises(OptionError, match="needs a random attribute"):
         lmmkd.write_report(table, tmp_path, factor="kind", random="none", paper=True)
+
+
+@pytest.mark.parametrize("column", ["order_id", "day"])
+def test_orders_or_days_are_the_units_of_a_factor_that_varies_between_them(table, column):
+    order = table["user"] * 3 + table.index % 3
+    values = {"order_id": order, "day": pd.to_datetime(order % 60, unit="D")}[column]
+    ordered = table.assign(kind=np.where(order % 2, "web", "shop"), **{column: values})
+    assert groups(ordered) == {"site", "user", "item", column}
+
+
+def test_columns_that_restate_the_rating_get_no_term(table):
+    mood = pd.qcut(table["rating"], 5, list("abcde")).astype(str)
+    means = table.groupby("user")["rating"].transform("mean").round()
+    assert groups(table.assign(avg_stars=means)) == {"site", "user", "item"}
+    assert groups(table.drop(columns="user").assign(mood=mood)) == {"site", "item"}
+    comments = mood + (table.index % 12).astype(str)
+    assert groups(table.drop(columns="item").assign(comment=comments)) == {"site", "user"}
+
+
+def test_a_folder_of_small_parts_gets_the_whole_tables_model(table, tmp_path):
+    table = table.assign(age=15 + table["user"] % 50, village=table["user"] % 39)
+    for age, rows in table.groupby("age"):
+        rows.to_csv(tmp_path / f"{age}.csv", index=False)
+    assert groups(tmp_path) == groups(table) == {"age", "site", "user", "item", "village"}
+    assert lmmkd.fit(tmp_path).formula == lmmkd.fit(table).formula
