@@ -1,6 +1,8 @@
 """Exact solvers: dense Cholesky for crossed groupings, sparse LU for nested ones."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -94,19 +96,16 @@ class SparseSolver:
 
     def __init__(self, schur: Schur) -> None:
         from scipy.sparse.csgraph import connected_components
-        from scipy.sparse.linalg import splu
 
         grams = side_by_side(lambda band: band.T @ band, schur.coupling.bands)
         matrix = (schur.inner - sum(grams)).tocsc()
-        # With these options SuperLU keeps to the diagonal, so it is Cholesky in effect.
-        self.factors = splu(
-            matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
-        )
+        self.order, self.factors = _ordered_factors(matrix)
+        self.back = np.argsort(self.order)
         self.log_det = float(np.log(self.factors.U.diagonal()).sum())
         self.component = connected_components(matrix, directed=False)[1]
 
     def solve(self, columns: Array, tolerance: float) -> Array:
-        return self.factors.solve(columns)
+        return self.factors.solve(columns[self.order])[self.back]
 
     def inverse_parts(self, rough: bool) -> Iterator[tuple[Array, Array]]:
         """One solve serves a column of every component, since components do not interact.
@@ -121,4 +120,23 @@ class SparseSolver:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], len(order))
         for span in spans(colour.max() + 1, PART_COLUMNS):
             probes = (colour[:, None] == np.arange(span.start, span.stop)) * signs[:, None]
-            yield self.factors.solve(probes), probes
+            yield self.solve(probes, 0.0), probes
+
+
+def _ordered_factors(matrix: sparse.csc_array) -> tuple[Array, Any]:
+    """An order of the columns, and SuperLU's factors of the matrix in that order.
+
+    Minimum degree takes very long over a few dense columns, such as items that everyone rates. They
+    would end up last anyway, so it is given only the others.
+    """
+    from scipy.sparse.linalg import splu
+
+    # With these options SuperLU keeps to the diagonal, so it is Cholesky in effect.
+    factor = partial(splu, diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    is_dense = np.diff(matrix.indptr) > 10 * np.sqrt(matrix.shape[0])
+    thin, dense = np.flatnonzero(~is_dense), np.flatnonzero(is_dense)
+    if not (len(thin) and len(dense)):
+        return np.arange(matrix.shape[0]), factor(matrix, "MMD_AT_PLUS_A")
+    places = factor(matrix[thin][:, thin], "MMD_AT_PLUS_A").perm_c
+    order = np.concatenate([thin[np.argsort(places)], dense])
+    return order, factor(matrix[order][:, order], "NATURAL")

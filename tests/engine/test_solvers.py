@@ -123,3 +123,12 @@ def test_memory_follows_the_rows_with_thirty_thousand_groups():
 def test_many_small_groupings_do_not_keep_a_large_one_in_the_dense_matrix():
     shapes = tuple(Shape(levels, (1,)) for levels in (300, 56, 40, 6, 5, 4, 3, 2))
     assert plan.count_large(shapes) == 2
+
+
+def test_the_sparse_solver_is_exact_for_nested_users_who_all_rate_a_few_items():
+    data = tables.crossed(rows=12_000, users=1500, items=70).assign(town=lambda t: t["user"] // 3)
+    formula = "rating ~ kind + (1 | user) + (1 | town) + (1 | item)"
+    ours, dense = (lmmkd.fit(formula, data, solver=solver) for solver in ("sparse", "dense"))
+    assert (np.diff(ours.solution.system.reduction.factorization.rest[1].order) < 0).any()
+    assert ours.deviance == pytest.approx(dense.deviance, abs=1e-4)
+    np.testing.assert_allclose(ours.fixed_effects["estimate"], dense.fixed_effects["estimate"])
