@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import pandas as pd
@@ -188,6 +188,12 @@ class TextChunk:
     @property
     def size(self) -> int:
         return (self.stop - self.start) // _BYTES_A_ROW
+
+    def start_alone(self) -> "TextChunk":
+        if self.stop - self.start <= _HEAD_BYTES:
+            return self
+        length = _whole_records(self.ranges.read(self.start, _HEAD_BYTES), self.dialect)
+        return replace(self, stop=self.start + length) if length else self
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         block = self.ranges.read(self.start, self.stop - self.start)

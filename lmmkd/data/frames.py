@@ -3,16 +3,16 @@
 import hashlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
 from lmmkd.data.cells import Cells, Kind
 from lmmkd.data.names import named_positions
-from lmmkd.data.table import Chunk, Table
+from lmmkd.data.table import START_ROWS, Chunk, Table
 from lmmkd.errors import DataError
 
 
@@ -52,6 +52,9 @@ class FrameChunk:
     def size(self) -> int:
         return len(self.frame)
 
+    def start_alone(self) -> Self:
+        return replace(self, frame=self.frame.head(START_ROWS))
+
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         whole = len(kinds) == self.frame.shape[1]  # Choosing columns takes as long as a small fit.
         return frame_cells(
@@ -71,6 +74,9 @@ class _DaskChunk:
     @property
     def size(self) -> int:
         return len(self._computed())
+
+    def start_alone(self) -> Self:
+        return self
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         name = f"partition {self.number} of the Dask frame"

@@ -1,9 +1,9 @@
 """Tables from Parquet files, in chunks of whole row groups where those are small."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -11,7 +11,7 @@ from lmmkd.data.cells import Cells, Kind
 from lmmkd.data.files import File, digest, reading
 from lmmkd.data.frames import frame_cells, from_arrow
 from lmmkd.data.names import named_positions
-from lmmkd.data.table import Table
+from lmmkd.data.table import START_ROWS, Table
 from lmmkd.errors import DataError
 
 CHUNK_ROWS = 1 << 20
@@ -46,6 +46,9 @@ class _ParquetChunk:
     @property
     def size(self) -> int:
         return len(self.rows)
+
+    def start_alone(self) -> Self:
+        return replace(self, rows=self.rows[:START_ROWS])
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         stored = [self.spellings[name] for name in kinds]

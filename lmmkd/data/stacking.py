@@ -1,7 +1,7 @@
 """One table from its parts, whose headers may be spelt differently."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from urllib.parse import unquote
 
@@ -50,6 +50,9 @@ class _PartChunk:
     @property
     def size(self) -> int:
         return self.chunk.size
+
+    def start_alone(self) -> "_PartChunk":
+        return replace(self, chunk=self.chunk.start_alone())
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         own = {self.spellings[name]: kind for name, kind in kinds.items()}

@@ -12,7 +12,9 @@ from lmmkd.data.cells import Cells, Kind, convert, judge, looks_measured, may_be
 
 Columns = dict[str, pd.Series]
 
+START_ROWS = 1000
 SAMPLE_ROWS = 3_000_000
+_NARROW = 30  # columns
 _PLAIN = ("float64", "int32", "int64")
 
 
@@ -22,6 +24,9 @@ class Chunk(Protocol):
     @property
     def size(self) -> int:
         """About how many rows it has."""
+
+    def start_alone(self) -> "Chunk":
+        """Its first rows, if they are quicker to read than all."""
 
     def read(self, kinds: Mapping[str, Kind | None]) -> dict[str, Cells]:
         """The named columns. Knowing a column's kind may save time; it does not bind."""
@@ -37,6 +42,7 @@ class Table:
 
     def __post_init__(self) -> None:
         self._kinds: dict[tuple[str, bool], Kind] = {}
+        self._cells: dict[str, Cells] = {}
         self._loaded: dict[tuple[str, bool], pd.Series] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -66,8 +72,7 @@ class Table:
 
     def columns_of_labels(self) -> list[str]:
         """All but the columns that plainly hold measurements. It is quick on a wide table."""
-        one = len(self.chunks) == 1
-        first = self._only_chunk if one else self.chunks[0].read(dict.fromkeys(self.columns))
+        first = self.chunks[0].start_alone().read(dict.fromkeys(self.columns))
         return [name for name, cells in first.items() if not looks_measured(cells)]
 
     def is_at_hand(self, columns: Sequence[str], ids: Collection[str]) -> bool:
@@ -80,7 +85,8 @@ class Table:
         if absent := [name for name in columns if (name, name in ids) not in self._loaded]:
             kinds = self.kinds(absent, ids)
             if len(self.chunks) == 1:
-                found = {name: convert(self._only_chunk[name], kinds[name]) for name in absent}
+                cells = self._only_chunk(absent)
+                found = {name: convert(cells[name], kinds[name]) for name in absent}
             else:
                 found = _read_whole(self.chunks, kinds)
             self._loaded |= {(name, name in ids): values for name, values in found.items()}
@@ -102,9 +108,12 @@ class Table:
         judged = (judge(chunk.read({name: None})[name]) for chunk in self.chunks)
         return any(kind and kind.na_is_a_level for kind in judged)
 
-    @cached_property
-    def _only_chunk(self) -> dict[str, Cells]:
-        return self.chunks[0].read({name: self.declared.get(name) for name in self.columns})
+    def _only_chunk(self, columns: Sequence[str]) -> dict[str, Cells]:
+        """A narrow table is parsed once for all its columns, and a wide one as they are needed."""
+        if absent := [name for name in columns if name not in self._cells]:
+            wanted = self.columns if len(self.columns) <= _NARROW else absent
+            self._cells |= self.chunks[0].read({name: self.declared.get(name) for name in wanted})
+        return {name: self._cells[name] for name in columns}
 
     def _survey(self, columns: list[str], ids: Collection[str]) -> Iterator[tuple[str, Kind]]:
         """Settle kinds before any chunk is used, so that all chunks agree.
@@ -113,8 +122,7 @@ class Table:
         keep every digit, and any later chunk may show that they have blanks or are text.
         """
         if columns and len(self.chunks) == 1:
-            for name in columns:
-                cells = self._only_chunk[name]
+            for name, cells in self._only_chunk(columns).items():
                 own = judge(cells, is_id=name in ids) or Kind("float64")
                 is_compact = own.dtype == "int64" and cells.values.dtype == np.int32
                 yield name, replace(own, dtype="int32") if is_compact else own
