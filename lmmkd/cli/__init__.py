@@ -1,5 +1,7 @@
 """The command line. Commands parse, call and show; each imports what it needs only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -12,6 +14,7 @@ def main() -> None:
 
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    atexit.register(gc.freeze)  # Collecting all of pandas on the way out takes a fifth of a second.
     warnings.showwarning = _show_once  # type: ignore[assignment]
     try:
         try:
