@@ -1,5 +1,7 @@
-"""Draw the README's chart: `python -m benchmarks.chart out/benchmarks/peers.json
-docs/speed.png`."""
+"""Draw the README's chart.
+
+python -m benchmarks.chart out/benchmarks/peers.json docs/speed.png
+"""
 
 import sys
 
@@ -20,7 +22,7 @@ def speed_chart(rows):
     for (name, times), colour, marker in zip(series.items(), COLOURS, MARKERS, strict=False):
         axes.plot(times, heights, marker, color=colour, label=name)
     label_rows(axes, list(seconds.index))
-    axes.set_yticks(heights, seconds.index)
+    axes.set_yticks(heights, seconds.index, fontsize=10)
     axes.set_xscale("log")
     axes.set_xticks(
         [1e-3, 1e-2, 0.1, 1, 10, 100, 1000],

@@ -148,7 +148,8 @@ def _effects(part: ModelAnalysis, level: float) -> list[Part]:
         return []
     slopes = effects["term"].where(effects["term"] != "(Intercept)", "").radd(" ").str.rstrip()
     labels = effects["level"].map(str) + slopes
-    short = labels.str.len() <= 8  # "F" alone would say too little
+    longest = labels.str.len().groupby(effects["group"]).transform("max")
+    short = longest <= 8  # "F" alone would say too little
     table = effects.assign(label=labels.where(~short, effects["group"] + " " + labels))
     names = " and ".join(effects["group"].unique())
     caption = (

@@ -19,7 +19,7 @@ def label_rows(axes: Axes, labels: Sequence[object]) -> None:
     axes.set_yticks(range(len(labels)), [wrapped(label, LABEL_WIDTH) for label in labels])
     for label in axes.get_yticklabels():
         if "\n" in label.get_text():
-            label.set(fontsize=7.5, linespacing=0.95)
+            label.set(fontsize=7.5, linespacing=1.1)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
