@@ -72,14 +72,11 @@ def text_table(
     )
 
 
-def table_files(container: Path) -> list[File]:
-    files = [file for file in files_within(container) if _is_table(file)]
-    return [file for file in files if file.suffix != ".txt"] or files  # Such as README.txt.
-
-
 def parts_table(path: Path) -> Table:
     """The tables in a folder or zip, one below another."""
-    files = table_files(path)
+    within = files_within(path)
+    files = [file for file in within if _is_table(file)]
+    files = [file for file in files if file.suffix != ".txt"] or files  # Such as README.txt.
     if not files:
         raise DataError(
             f"'{path}' holds no table. Expected MovieLens files (ratings.dat, ratings.csv or "
@@ -87,7 +84,7 @@ def parts_table(path: Path) -> Table:
         )
     root = path.as_posix()
     found = {file: file_table(file) for file in files}
-    for file in files_within(path):
+    for file in within:
         if file.suffix in ("", ".txt") and file not in found:  # A README, or one more part.
             with suppress(DataError):
                 if (table := file_table(file)).columns == found[files[0]].columns:

@@ -102,7 +102,7 @@ def find_layout(files: Sequence[File], chosen: File | None = None) -> Layout | N
     folders = {file.location.parent for file in named + parts}
     depth = min(len(folder.parts) for folder in folders)
     folder, *others = sorted(folder for folder in folders if len(folder.parts) == depth)
-    if "=" in folder.name:  # Parts of one table, as in year=2020/ratings.csv.
+    if others and "=" in folder.name:  # Parts of one table, as in year=2020/ratings.csv.
         return None
     if others:
         names = listing(found.name for found in (folder, *others))

@@ -12,7 +12,7 @@ import pandas as pd
 from lmmkd.data import download, movielens
 from lmmkd.data.dataset import Dataset
 from lmmkd.data.files import File, files_within
-from lmmkd.data.formats import existing_path, file_table, is_container, open_table, table_files
+from lmmkd.data.formats import existing_path, file_table, is_container, open_table
 from lmmkd.data.frames import frame_table
 from lmmkd.data.join import Lookup
 from lmmkd.data.names import ITEM_NAMES, USER_NAMES, fold, usual_column
@@ -78,11 +78,12 @@ def read(
 
 
 def is_built_in(name: object, folder: Path = Path()) -> bool:
-    """A file or folder of that name wins, unless it holds no table, as a report's does not."""
+    """A file or folder of that name wins, unless it is a folder that holds only a report."""
     if name not in NAMES:
         return False
-    path = folder / str(name)
-    return not (table_files(path) if path.is_dir() else os.path.lexists(path))
+    if (path := folder / str(name)).is_dir():
+        return all(file.suffix in (".html", ".json", ".png") for file in files_within(path))
+    return not os.path.lexists(path)
 
 
 def _open_path(text: str, *, joins: bool) -> Source:

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from lmmkd.engine import newton
-from lmmkd.engine.classes import Classes
+from lmmkd.engine.classes import Classes, n_products
 from lmmkd.engine.copies import CrossedCopies
 from lmmkd.engine.crossproducts import Design, RandomColumns, cross_products
 from lmmkd.engine.layout import Shape, layout_of
@@ -54,9 +54,9 @@ def refitter_for(fit: Fit, unit: Array) -> Refitter:
             if copied[0] < 2 and can_reweight(design, 2):
                 return _Crossed(fit, int(copied[0]))
         elif copied[0] == 0 and can_reweight(design, 1):
-            classes = Classes(cross_products(design, layout_of(design.shapes, 1)))
-            if classes.surface.products.size <= 1_000_000:
-                return _Reweighted(fit, unit, classes)
+            cross = cross_products(design, layout_of(design.shapes, 1))
+            if (n_products(cross) + 1) * cross.corner.size <= 1_000_000:
+                return _Reweighted(fit, unit, Classes(cross))
     return _Rebuilt(fit, unit, within)
 
 

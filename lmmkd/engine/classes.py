@@ -43,6 +43,11 @@ def classify(blocks: Array) -> tuple[Array, Array]:
     return examples, classes
 
 
+def n_products(cross: CrossProducts) -> int:
+    """How many matrices of T's order the surface of `Classes` would hold, less one."""
+    return len(classify(cross.blocks[0])[0]) * cross.layout.large[0].width ** 2
+
+
 class Classes:
     """The lead's levels sorted into classes, and the surfaces that follow from that."""
 

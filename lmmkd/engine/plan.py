@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from lmmkd.choices import Solver
-from lmmkd.engine.classes import classify
+from lmmkd.engine.classes import n_products
 from lmmkd.engine.crossproducts import CrossProducts
 from lmmkd.engine.direct import DenseSolver, SparseSolver
 from lmmkd.engine.iterative import IterativeSolver
@@ -42,7 +42,7 @@ def has_few_classes(cross: CrossProducts) -> bool:
     """Whether a single large grouping's exact surface is as cheap to search as a series."""
     if len(cross.blocks) != 1:
         return False
-    terms = len(classify(cross.blocks[0])[0]) * cross.layout.large[0].width ** 2
+    terms = n_products(cross)
     return terms <= 5000 and terms * len(cross.corner) ** 2 <= 2_000_000
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lmmkd.data import delimited, parquet
+from lmmkd.data import delimited, parquet, table
 
 MOVIELENS = {
     "ratings.dat": "1::10::5::978300760\n1::20::3::978302109\n2::10::4::978301968\n"
@@ -40,3 +40,4 @@ def saved(tmp_path):
 def small_chunks(monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 500)
     monkeypatch.setattr(parquet, "CHUNK_ROWS", 20)
+    monkeypatch.setattr(table, "SAMPLE_ROWS", 60)

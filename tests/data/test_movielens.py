@@ -4,7 +4,8 @@ import zipfile
 import pandas as pd
 import pytest
 
-from lmmkd.data import AGE_BANDS, Selection, age_band, open_source, read
+from lmmkd.data import AGE_BANDS, Selection, age_band, open_source, read, simulate
+from lmmkd.data.opening import is_built_in
 from lmmkd.errors import DataError
 
 HEADERS = {
@@ -142,3 +143,15 @@ def test_real_releases(real_data):
     assert film.selection_label == "Life Is Beautiful (La Vita è bella) (1997)"
     assert len(film.frame()) == 1152
     assert read(real_data / "ml-100k").shape == (100_000, 9)
+
+
+def test_a_local_copy_wins_over_the_download_of_its_name(tmp_path):
+    (tmp_path / "ml-100k").mkdir()
+    assert is_built_in("ml-100k", tmp_path)
+    (tmp_path / "ml-100k" / "u.data").write_text("1\t1\t5\t0\n")
+    assert not is_built_in("ml-100k", tmp_path)
+
+
+def test_a_folder_name_may_hold_an_equals_sign(tmp_path):
+    simulate(tmp_path / "seed=3", users=60, movies=30, ratings=900)
+    assert len(read(tmp_path / "seed=3")) == 900
