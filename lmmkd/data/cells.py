@@ -137,15 +137,18 @@ def looks_measured(cells: Cells) -> bool:
 
 def may_be_regions(cells: Cells) -> bool:
     """Whether the labels are a few codes in capitals, beside which NA may be one more."""
+    if not cells.untyped:
+        return False
     texts = _distinct(cells.values)[1]
-    return cells.untyped and len(texts) <= FEW_LEVELS and any(_matches(texts, "^[A-Z]{2,5}$"))
+    return len(texts) <= FEW_LEVELS and any(_matches(texts, "^[A-Z]{2,5}$"))
 
 
 def convert(cells: Cells, kind: Kind) -> pd.Series:
     """The cells as `kind`. A cell that is not of that kind raises a DataError that locates it."""
     values = cells.values
-    is_typed_number = not cells.untyped and values.dtype.kind in "iuf" and values.notna().any()
-    if is_typed_number and kind.dtype in ("as is", "category") and not kind.is_id:
+    is_typed_number = not cells.untyped and values.dtype.kind in "iuf"
+    wants_labels = kind.dtype in ("as is", "category") and not kind.is_id
+    if is_typed_number and wants_labels and values.notna().any():
         raise DataError(
             f"Column '{values.name}' holds numbers from {cells.locate(0)}, but something else "
             "before that. Save every part with the same type."

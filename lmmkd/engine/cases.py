@@ -87,7 +87,7 @@ class _Crossed:
     def __init__(self, fit: Fit, copied: int) -> None:
         self.fit = fit
         self.reweighting = Reweighting(fit.design, fit.design.random[copied].codes, n_large=2)
-        self.large = CrossedCopies(fit.design, copied, self.reweighting)
+        self.large = CrossedCopies(fit.design, fit.system.cross, copied, self.reweighting)
         self.layout, order = self.reweighting.layout, self.reweighting.totals.shape[1]
         self.batch_size = _batch_size(16 * self.layout.n_large_columns + 40 * order**2)
         self.typical: Array | None = None

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from lmmkd.engine.crossproducts import Design, cross_products
+from lmmkd.engine.crossproducts import CrossProducts, Design
+from lmmkd.engine.expansion import least_variance
 from lmmkd.engine.layout import Layout
 from lmmkd.engine.linalg import Array, all_pairs, matched_pairs
 from lmmkd.engine.rescaled import RescaledSolver
@@ -48,16 +49,17 @@ class _Levels:
 
 
 class CrossedCopies:
-    def __init__(self, design: Design, unit: int, reweighting: Reweighting) -> None:
+    def __init__(
+        self, design: Design, cross: CrossProducts, unit: int, reweighting: Reweighting
+    ) -> None:
         """The first two groupings are large, and `unit` says which of them is copied."""
-        self.layout = reweighting.layout
-        cross = cross_products(design, self.layout)
+        self.layout = cross.layout
         assert cross.coupling is not None
         self.units, self.others = (self.layout.large[index].columns for index in (unit, 1 - unit))
         self.coupling = cross.coupling.T.tocsr() if unit else cross.coupling
         self.sizes, self.border = cross.blocks[unit][:, 0, 0], cross.border[self.units]
         self.other_border = _OtherBorder(design, unit, reweighting)
-        self.floor = 1e-2 / max(blocks.max() for blocks in cross.blocks)
+        self.floor = least_variance(cross)
         # The fewer rows that levels have, the more they lean on each other, and the harder X is.
         per_level = self.coupling.nnz / self.layout.n_large_columns
         self.probes = _probes(self.layout, int(np.clip(150 / per_level, 2, 32)))

@@ -26,9 +26,7 @@ class Expansion:
         """Expand about `root` (K, K), or just inside the boundary if it lies on it."""
         self.layout = cross.layout
 
-        # Q comes from Λ'QΛ = I - M⁻¹, which needs Λ to be invertible.
-        most = max(np.abs(blocks).max() for blocks in cross.blocks)
-        root = self.layout.root((root @ root.T)[None], floor=1e-2 / most)[0]
+        root = self.layout.root((root @ root.T)[None], floor=least_variance(cross))[0]
         self.factorization = Factorization(cross, root, solver)
         self.log_det_error = self.factorization.log_det_error
 
@@ -86,6 +84,11 @@ class Expansion:
         count = int(np.clip(60_000 // size, 4, most))
         series = self.terms.log_det(np.random.default_rng(1).choice([-1.0, 1.0], (size, count)))
         return series * (self.terms.monomials.degree > 1)  # the evener has made X's trace zero
+
+
+def least_variance(cross: CrossProducts) -> float:
+    """To expand about. Q comes from Λ'QΛ = I - M⁻¹, which needs Λ to be invertible."""
+    return 1e-2 / max(np.abs(blocks).max() for blocks in cross.blocks)
 
 
 def _monomials(layout: Layout) -> Monomials:

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from lmmkd.engine.crossproducts import CrossProducts, Design, Responses
 from lmmkd.engine.direct import minus_gram
-from lmmkd.engine.linalg import Array, block_diagonal, pseudo_roots
+from lmmkd.engine.linalg import Array, block_diagonal, matched_pairs, pseudo_roots
 from lmmkd.engine.system import System
 from lmmkd.engine.threads import blas_threads, side_by_side, spans
 
@@ -58,7 +58,7 @@ class _EliminatedRoot:
         normals = rng.standard_normal((self.size, count))
         own, others = np.split(normals, [self.lead.shape[1]])
         products = np.concatenate([self.lead @ own, self.shared.T @ own + self.rest @ others])
-        return products, np.einsum("ij,ij->j", normals, normals)
+        return products, matched_pairs(normals, normals)
 
 
 class _CellRoot:
@@ -72,7 +72,7 @@ class _CellRoot:
         def part(job: tuple[slice, np.random.Generator]) -> tuple[Array, Array]:
             cells, own_rng = job
             normals = own_rng.standard_normal((cells.stop - cells.start, count))
-            squares = np.einsum("ij,ij->j", normals, normals)
+            squares = matched_pairs(normals, normals)
             normals *= np.sqrt(self.design.weight[cells, None])
             sums = [columns.taking(cells).matrix().T @ normals for columns in self.columns]
             return np.concatenate([*sums[:-1], self.design.patterns.T @ sums[-1]]), squares
@@ -113,6 +113,6 @@ class Sampler:
             )
         noise, squares = self.noise.draw(rng, count)
         squares += 2 * rng.standard_gamma(max(cross.n_rows - self.noise.size, 0) / 2, count)
-        squares += np.einsum("ij,ij->j", effects, (signal + 2 * noise)[: len(effects)])
+        squares += matched_pairs(effects, (signal + 2 * noise)[: len(effects)])
         border, corner = np.split(signal + noise, [layout.n_large_columns])
         return Responses(border, np.concatenate([corner, squares[None]]))

@@ -152,7 +152,7 @@ class System:
         with blas_threads():
             best = job.search(self.reduction, np.arange(len(start)), start)
             if goal.restriction is not None and self._may_have_other_optima:
-                fresh = np.broadcast_to(np.eye(self.layout.n_effects) / 2, start.shape)
+                fresh = np.broadcast_to(self._first_guess(), start.shape)
                 again = replace(job, scoring_steps=2)
                 other = again.search(self.reduction, np.arange(len(start)), fresh)
                 lower = np.flatnonzero(other.deviance < best.deviance - accuracy.search)

@@ -1,6 +1,7 @@
 """Confidence intervals of three kinds, in one table."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, get_args
 
 import numpy as np
@@ -78,9 +79,10 @@ def intervals(
     if method in ("bootstrap", "all"):
         if resample == "users":
             drawn = case_draws(model, parameters, draws, seed, progress)
-            drawn[:, often_missing(parameters, drawn)] = np.nan
+            rare = often_missing(parameters, drawn)
+            drawn[:, rare] = np.nan
             how = f"resamples of {unit_of(model)}"
-            notes += caveats(model, parameters, drawn)
+            notes += caveats(model, list(compress(parameters.names, rare)))
         else:
             drawn = parametric_draws(model.solution, parameters, draws, seed, progress)
             how = "parametric draws"

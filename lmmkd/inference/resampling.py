@@ -4,7 +4,6 @@ A user who is drawn twice counts as two users, and so does any group that lies w
 """
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -31,15 +30,15 @@ def unit_of(model: Model) -> str:
 
 
 def often_missing(parameters: Parameters, drawn: Array) -> Array:
-    """A level that one draw in twenty lacks has three users or fewer, too few to show scatter."""
+    """A level that one draw in twenty lacks has at most about three users: too few to vary."""
     refitted = drawn[~np.isnan(drawn[:, -1])]
     is_linear = np.isin(parameters.kinds, ["fixed", "contrast"])
     return is_linear & (np.isnan(refitted).sum(axis=0) > 0.05 * len(refitted))
 
 
-def caveats(model: Model, parameters: Parameters, drawn: Array) -> list[str]:
+def caveats(model: Model, rare: list[str]) -> list[str]:
     unit, notes = unit_of(model), []
-    if rare := list(compress(parameters.names, often_missing(parameters, drawn))):
+    if rare:
         notes.append(f"Too few users stand behind {listing(rare)} for a bootstrap interval.")
     if others := [g.name for g in model.solution.problem.groupings if unit not in g.parts]:
         notes.append(

@@ -8,7 +8,6 @@ import numpy as np
 from lmmkd.data import Source, find_column
 from lmmkd.data.codes import is_constant_within, repeats
 from lmmkd.data.names import usual_column
-from lmmkd.engine.linalg import Array
 from lmmkd.errors import DataError, OptionError, TooLittleDataError, listing
 from lmmkd.formula import Formula, parse, quoted
 from lmmkd.model.cells import Cells, Needs
@@ -71,13 +70,14 @@ class Recipe:
 
     def suited_to(self, cells: Cells) -> tuple["Recipe", list[str]]:
         """Without the terms that these cells cannot support, and notes on the choice of terms."""
-
-        def sizes(name: str) -> Array:
-            return np.bincount(as_labels(cells.columns[name]).codes, cells.count)
-
-        constant = [name for name in self.attributes if len(sizes(name)) == 1]
+        labels = {name: as_labels(cells.columns[name]) for name in self.attributes}
+        sizes = {
+            name: np.bincount(as_labels(cells.columns[name]).codes, cells.count)
+            for name in self.crossed
+        }
+        constant = [name for name in self.attributes if len(labels[name].levels) == 1]
         varying = tuple(name for name in self.attributes if name not in constant)
-        single = [name for name in self.crossed if not repeats(sizes(name))]
+        single = [name for name in self.crossed if not repeats(sizes[name])]
         suited = replace(self, attributes=varying).without_crossed(single)
         notes = [
             f"{name} has one level in these rows, so its random term is left out."
