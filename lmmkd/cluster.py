@@ -1,6 +1,5 @@
-"""Running tasks on Dask workers, behind the same `map` that one machine uses."""
+"""Running tasks in other processes or on Dask workers, behind the same `map` as in this one."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -17,14 +16,51 @@ CONNECT_SECONDS = 3
 NO_WORKER_SECONDS = 30
 
 
-@contextmanager
-def connected(scheduler: Any) -> Iterator[Mapper]:
+def connected(scheduler: Any) -> AbstractContextManager[Mapper]:
     """A mapper for a scheduler's address, "local" or a Dask client; for None, this process."""
     if scheduler is None:
-        yield map
-        return
+        return nullcontext(map)
+    return _local_processes() if scheduler == "local" else _dask_workers(scheduler)
+
+
+@contextmanager
+def _local_processes() -> Iterator[Mapper]:
+    """Unlike Dask's, loky's workers open no port, and do not run the caller's script again."""
+    import loky
+
+    workers = loky.cpu_count()
+    pool = loky.ProcessPoolExecutor(workers, env={"OPENBLAS_NUM_THREADS": "1"})
+    try:
+        yield partial(_in_order, pool.submit, lambda future: future.result(), workers)
+    except loky.BrokenProcessPool as error:
+        raise ClusterError(
+            "A worker process stopped, perhaps for lack of memory. Try without a scheduler."
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _dask_workers(scheduler: Any) -> Iterator[Mapper]:
     with _client_for(scheduler) as client:
-        yield partial(_map_on, client)
+        submit = partial(client.submit, pure=False)
+        yield partial(_in_order, submit, partial(_result, client), sum(client.nthreads().values()))
+
+
+def _in_order(
+    submit: Callable[[Callable[[], Any]], Any],
+    wait: Callable[[Any], Any],
+    workers: int,
+    task: Callable[[Any], Any],
+    items: Iterable[Any],
+) -> Iterator[Any]:
+    """Only a few tasks are in flight at once, so neither inputs nor results pile up."""
+    futures = (submit(partial(task, item)) for item in items)
+    flying = deque(islice(futures, 2 * workers + 2))
+    while flying:
+        result = wait(flying.popleft())
+        flying.extend(islice(futures, 1))
+        yield result
 
 
 def _client_for(scheduler: Any) -> AbstractContextManager[Any]:
@@ -33,17 +69,10 @@ def _client_for(scheduler: Any) -> AbstractContextManager[Any]:
         from distributed import Client
     except ImportError as error:
         raise ClusterError(
-            "A scheduler needs Dask. Install lmmkd with its [cluster] extra."
+            "A scheduler's address needs Dask. Install lmmkd with its [cluster] extra."
         ) from error
     if isinstance(scheduler, Client):
         return nullcontext(scheduler)
-    if scheduler == "local":
-        return Client(
-            threads_per_worker=1,
-            dashboard_address=None,
-            silence_logs=logging.ERROR,
-            set_as_default=False,
-        )
     try:
         return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -51,16 +80,6 @@ def _client_for(scheduler: Any) -> AbstractContextManager[Any]:
             f"Cannot reach a Dask scheduler at '{scheduler}'. Start one with 'dask scheduler' "
             "and use the address that it prints, or use 'local'."
         ) from error
-
-
-def _map_on(client: Any, task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Only a few tasks are in flight at once, so neither inputs nor results pile up."""
-    futures = (client.submit(partial(task, item), pure=False) for item in items)
-    flying = deque(islice(futures, 2 * sum(client.nthreads().values()) + 2))
-    while flying:
-        result = _result(client, flying.popleft())
-        flying.extend(islice(futures, 1))
-        yield result
 
 
 def _result(client: Any, future: Any) -> Any:

@@ -1,6 +1,7 @@
 """Streaming and Dask, against a real scheduler and workers on loopback."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -138,6 +139,27 @@ def test_a_scheduler_with_no_workers_is_reported(parts, dask_cluster, monkeypatc
     monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 0.5)
     with pytest.raises(ClusterError, match="no workers"):
         lmmkd.fit(FORMULA, parts, scheduler=address)
+
+
+def test_local_processes_need_no_main_guard_and_open_no_port(parts, tmp_path):
+    (tmp_path / "script.py").write_text(f"""
+import lmmkd, psutil
+seen = set()
+def look(*_):
+    for process in (psutil.Process(), *psutil.Process().children()):
+        seen.add((process.pid, len(process.net_connections())))
+print(lmmkd.fit({FORMULA!r}, {str(parts)!r}, scheduler="local", progress=look).deviance)
+print(len(seen), sum(sockets for _, sockets in seen))
+""")
+    printed = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, timeout=100)
+    deviance, processes, sockets = map(float, printed.split())
+    assert deviance == pytest.approx(lmmkd.fit(FORMULA, parts).deviance, rel=1e-10)
+    assert processes > 1 and sockets == 0
+
+
+def test_a_local_process_that_stops_is_reported():
+    with pytest.raises(ClusterError, match="stopped"), cluster.connected("local") as mapper:
+        list(mapper(os._exit, [1]))
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(command):

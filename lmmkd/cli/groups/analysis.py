@@ -125,7 +125,7 @@ JsonOutput = Annotated[Format, Group(_format, without=("as_csv", "table"))]
 ReportOutput = Annotated[Format, Group(_format, without=("as_csv",))]
 
 Scheduler = Annotated[
-    str | None, text_option("Work on a Dask cluster: its scheduler's address, or local.", "ADDRESS")
+    str | None, text_option("A Dask scheduler's address, or local for a process on each core.", "ADDRESS")
 ]
 Charts = Annotated[
     PictureFormat | None, Option(help="Write the page's pictures for print; a PNG has 300 dpi.")
