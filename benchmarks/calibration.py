@@ -32,6 +32,9 @@ def measure(settings):
                 strict=True,
             )
             yield {"case": design.name, "runs": RUNS} | dict(rates)
+    for design in ordinal_designs.ODDS_DESIGNS:
+        if settings.wants(design.name):
+            yield {"case": design.name, "runs": RUNS, "false": design.odds_rejections(range(RUNS))}
     for factor in ("gender", "age"):
         if settings.wants(name := f"MovieLens 1M, sets of {FILMS} films, {factor}"):
             coverage = _coverage_of_film_sets(lmmkd.read(settings.data / "ml-1m"), factor)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from benchmarks.designs import BOTH_CELLS, CELLS, Design
+import lmmkd
+from benchmarks.designs import BOTH_CELLS, CELLS, THREE, Design
 from benchmarks.verdicts import verdict
 
 ORDINAL = {"family": "ordinal"}
@@ -30,17 +31,30 @@ class LatentDesign(Design):
         return table.assign(rating=np.searchsorted(self.cuts, score) + 1)
 
     def rates(self, runs):
-        """False verdicts; then with the gap planted, coverage, power, and the true model's."""
-        formula = f"rating ~ 0 + group + {self.true_terms}"
-        true_options = {"family": "binomial", "formula": formula} | self.options
+        """False verdicts; then with the gap planted, coverage, power, and the true model's.
+
+        The true model's z test is too bold with few items, so its cut-off is set by the null runs.
+        """
         rows = []
         for run in runs:
             null = self.table(np.random.default_rng([0, run]))
             table = self.table(np.random.default_rng([1, run]), self.gap)
             found, lower, upper = verdict(table, **self.options)
-            false, truly = verdict(null, **self.options)[0], verdict(table, **true_options)[0]
-            rows.append((false, lower < self.gap < upper, found, truly))
-        return np.mean(rows, axis=0)
+            false, is_covered = verdict(null, **self.options)[0], lower < self.gap < upper
+            rows.append((false, is_covered, found, self._true_p(null), self._true_p(table)))
+        *rates, null_p, planted_p = np.transpose(rows)
+        return *np.mean(rates, axis=1), np.mean(planted_p < np.quantile(null_p, 0.05))
+
+    def odds_rejections(self, runs):
+        """How often proportional odds is rejected, though every level has the same thresholds."""
+        tables = (self.table(np.random.default_rng([0, run]), self.gap) for run in runs)
+        models = (lmmkd.fit(table, factor="group", **self.options) for table in tables)
+        return np.mean([lmmkd.proportional_odds(model).p_value < 0.05 for model in models])
+
+    def _true_p(self, table):
+        options = {"family": "binomial"} | self.options
+        model = lmmkd.fit(f"rating ~ group + {self.true_terms}", table, **options)
+        return model.f_tests["p_value"][0]
 
 
 DESIGNS = [
@@ -73,5 +87,23 @@ DESIGNS = [
     LatentDesign("Binary: six items", CELLS, 1.0, (60, 60), 6, item_cell_sd=0.6, cuts=(0.0,)),
     LatentDesign(
         "Binary: rare likes, 20 items", CELLS, 0.65, (25, 50), 20, item_cell_sd=0.4, cuts=(1.8,)
+    ),
+]
+
+_ALIKE = {"levels": THREE, "options": ORDINAL}
+ODDS_DESIGNS = [
+    LatentDesign("Proportional odds: 150 users, 12 items", CELLS, 0.5, (50,) * 3, 12, **_ALIKE),
+    LatentDesign("Proportional odds: 45 users, 6 items", CELLS, 0.5, (15,) * 3, 6, **_ALIKE),
+    *(
+        LatentDesign(
+            f"Proportional odds: {3 * users} users with their own styles, {items} items",
+            CELLS,
+            0.5,
+            (users,) * 3,
+            items,
+            style_sd=0.3,
+            **_ALIKE,
+        )
+        for users, items in ((50, 12), (200, 5))
     ),
 ]

@@ -36,6 +36,8 @@ def allowance_for_few_groups(optimum: Optimum) -> tuple[Array, Array]:
     variances' errors (1, n, p, p), from which Satterthwaite's degrees of freedom follow.
 
     Laplace's fit is ML with z tests, which takes five items' variance as known and too small.
+    Both answers are for a dispersion of one. The working model's own estimate of it runs low where
+    the modes follow a few binary rows closely.
     """
     deviance, mode = optimum.objective.deviance, optimum.mode()
     design = _working_design(deviance, mode)
@@ -50,8 +52,9 @@ def allowance_for_few_groups(optimum: Optimum) -> tuple[Array, Array]:
         with blas_threads():
             found.append(covariance_at(system.surface, point, np.arange(1), Goal(reml)))
     (by_ml, _, _), (by_reml, sensitivity, _) = found
-    values, axes = np.linalg.eigh(by_reml[0] - by_ml[0])
-    return (axes * np.maximum(values, 0)) @ axes.T, sensitivity
+    dispersion = point.variance[0] * unit
+    values, axes = np.linalg.eigh((by_reml[0] - by_ml[0]) / dispersion)
+    return (axes * np.maximum(values, 0)) @ axes.T, sensitivity / dispersion
 
 
 def _working_design(deviance: Deviance, mode: Mode) -> Design:
