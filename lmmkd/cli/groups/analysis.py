@@ -125,7 +125,8 @@ JsonOutput = Annotated[Format, Group(_format, without=("as_csv", "table"))]
 ReportOutput = Annotated[Format, Group(_format, without=("as_csv",))]
 
 Scheduler = Annotated[
-    str | None, text_option("A Dask scheduler's address, or local for a process on each core.", "ADDRESS")
+    str | None,
+    text_option("A Dask scheduler's address, or local for a process on each core.", "ADDRESS"),
 ]
 Charts = Annotated[
     PictureFormat | None, Option(help="Write the page's pictures for print; a PNG has 300 dpi.")

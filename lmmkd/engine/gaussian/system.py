@@ -41,7 +41,7 @@ class Accuracy:
 
 
 FIT = Accuracy(search=1e-9, series=1e-4)
-TEST = Accuracy(search=1e-6, series=1e-3)
+TEST = Accuracy(search=1e-6, series=5e-3)  # for a χ² to two decimals
 PROFILE = Accuracy(search=1e-6, series=0.1)  # of a rise of about 4
 DRAW = Accuracy(search=1e-5, series=3.0, probes=8)  # which only the furthest draws come near
 

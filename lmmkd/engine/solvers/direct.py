@@ -1,6 +1,6 @@
 """Exact solvers: dense Cholesky for crossed groupings, sparse LU for nested ones."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ MOST_COLOURS = 1024
 
 
 class DenseSolver:
-    """Keeps only `L⁻¹`, in the place where S was formed: one matrix of that order in memory."""
+    """Holds one matrix of S's order: its factor L, which becomes `L⁻¹` if that is asked for."""
 
     log_det_error = 0.0
     block_inverses: list[Array] | None = None
@@ -30,19 +30,16 @@ class DenseSolver:
         if failed:
             raise ModelError("The groups explain the response to within rounding error.")
         self.log_det = 2 * float(np.log(np.diagonal(self._factor)).sum())
-
-    @cached_property
-    def inverse(self) -> Array:
-        with blas_threads(len(self._factor)):
-            return lapack.dtrtri(self._factor, lower=True, overwrite_c=True)[0]
+        self._is_inverted = False
 
     def solve(self, columns: Array, tolerance: float) -> Array:
-        rows, inverse = columns[self.order].T, self.inverse
+        rows = columns[self.order].T
+        apply = blas.dtrmm if self._is_inverted else blas.dtrsm
         with blas_threads(len(columns)):
             for transposed in (True, False):
-                rows = blas.dtrmm(
+                rows = apply(
                     1.0,
-                    inverse,
+                    self._factor,
                     rows,
                     side=1,
                     lower=True,
@@ -53,12 +50,16 @@ class DenseSolver:
 
     def inverse_parts(self, rough: bool) -> list[InversePart]:
         """Rows of L⁻¹. Most are zero in the popular columns, which makes them cheap to multiply."""
+        if not self._is_inverted:
+            with blas_threads(len(self._factor)):
+                self._factor = lapack.dtrtri(self._factor, lower=True, overwrite_c=True)[0]
+            self._is_inverted = True
 
         def part(rows: slice) -> tuple[Array, Array]:
-            columns = self.inverse[rows].T[self.back]
+            columns = self._factor[rows].T[self.back]
             return columns, columns
 
-        return [partial(part, rows) for rows in spans(len(self.inverse), PART_COLUMNS)]
+        return [partial(part, rows) for rows in spans(len(self._factor), PART_COLUMNS)]
 
 
 class SparseSolver:

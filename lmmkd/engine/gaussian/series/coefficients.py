@@ -25,9 +25,10 @@ class Coefficients:
     unevenness: Callable[[Array], Array]  # U times columns
     monomials: Monomials
 
-    def powers(self, columns: Array) -> Powers:
+    def powers(self, columns: Array, *, only_left: bool = False) -> Powers:
+        """`between` gives an odd power to its right side, so a left one may need a degree less."""
         powers: Powers = {(): columns}
-        for degree in range(1, self.monomials.order // 2 + 1):
+        for degree in range(1, (self.monomials.order - only_left) // 2 + 1):
             terms = list(combinations_with_replacement(range(len(self.variables)), degree))
             moved = np.zeros((len(columns), len(terms), columns.shape[1]))
             for position, term in enumerate(terms):
@@ -65,8 +66,6 @@ class Coefficients:
 
         `tr((Ud)ⁿ)` is the mean of `z'(Ud)ⁿz`: T's series, taken between `Uz` and `z`.
         """
-        count = probes.shape[1]
-        both = self.powers(np.concatenate([self.unevenness(probes.copy()), probes], axis=1))
-        left = {monomial: columns[:, :count] for monomial, columns in both.items()}
-        right = {monomial: columns[:, count:] for monomial, columns in both.items()}
+        left = self.powers(self.unevenness(probes.copy()), only_left=True)
+        right = self.powers(probes)
         return -self.between(left, right, matched_pairs).T / np.maximum(self.monomials.degree, 1)
