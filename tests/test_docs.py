@@ -1,6 +1,7 @@
-"""The examples in the README and the tutorial run, and print what the pages say that they print."""
+"""The examples in the README and the manual run, and print what the pages say that they print."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -24,11 +25,15 @@ def sessions(page):
 
 
 def assert_prints(command, arguments, shown):
+    """The lines are printed in the order shown, on one stream or the other, however wrapped."""
     outcome = command(*arguments)
-    assert outcome.code == 0, outcome.err
-    printed = " ".join((outcome.out + outcome.err).split())
-    for line in shown:
-        assert " ".join(line.split()) in printed
+    is_refused = any(line.startswith("Error:") for line in shown)
+    assert outcome.code == (2 if is_refused else 0), outcome.err
+    unread = [" ".join(stream.split()) for stream in (outcome.out, outcome.err)]
+    for line in (" ".join(line.split()) for line in shown if line):
+        stream = 0 if line in unread[0] else 1
+        assert line in unread[stream], outcome.out + outcome.err
+        unread[stream] = unread[stream].partition(line)[2]
 
 
 def test_the_readme_on_the_built_in_data(command):
@@ -53,16 +58,42 @@ def test_the_tutorial(command):
         exec(block, {})
 
 
-def test_the_worked_experiment(command):
-    shutil.copy(ROOT / "docs" / "recall.csv", ".")
-    for page in ("docs/means.md", "docs/saved-fits.md"):
-        for example in sessions(page):
-            assert_prints(command, *example)
-        for block in blocks(page, "python"):
-            exec(block, {})
+@pytest.mark.parametrize(
+    ("page", "data"),
+    [
+        ("example-survey.md", "teas.csv"),
+        ("example-experiment.md", "recall.csv"),
+        ("example-systems.md", "summaries.csv"),
+        ("means.md", "recall.csv"),
+        ("saved-fits.md", "recall.csv"),
+    ],
+)
+def test_a_worked_example(command, capsys, page, data):
+    """A `csv` block is the start of the page's file, and a `text` block what its Python prints."""
+    page = f"docs/{page}"
+    shutil.copy(ROOT / "docs" / data, ".")
+    assert Path(data).read_text().startswith("".join(blocks(page, "csv")))
+    examples = list(sessions(page))
+    assert examples
+    for example in examples:
+        assert_prints(command, *example)
+    for block in blocks(page, "python"):
+        exec(block, {})
+    assert capsys.readouterr().out == "".join(blocks(page, "text"))
+
+
+def test_the_examples_data_come_from_their_script(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "docs" / "make_example_data.py"), run_name="__main__")
+    for name in ("teas.csv", "summaries.csv"):
+        assert Path(name).read_text() == (ROOT / "docs" / name).read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
