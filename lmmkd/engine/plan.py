@@ -33,7 +33,11 @@ def count_large(shapes: tuple[Shape, ...]) -> int:
     parameters = sum(entries[:count])
     if parameters > 3 and sum(sizes[1:]) <= 110 and entries[0] <= 10:
         return 1
-    return 0 if parameters > 6 and sum(sizes) <= 1000 else count
+    if parameters <= 6 or sum(sizes) > 1000:
+        return count
+    # T is exact with one large grouping too, and smaller, but has a slope for each parameter.
+    is_cheaper = (entries[0] + 2) * sum(sizes[1:]) ** 3 < 2 * sum(sizes) ** 3
+    return int(is_cheaper and shapes[0].width == 1)
 
 
 def choose_solver(cross: CrossProducts, asked: Solver) -> Solver:

@@ -123,6 +123,14 @@ def test_singular_refits_are_kept():
     assert tuple(found.loc["sd_(Intercept)|g", ["lower", "boundary"]]) == (0, "lower")
 
 
+def test_draws_that_stray_beyond_a_series_are_not_lost():
+    data = tables.crossed(rows=1500, users=700, items=90, effects=(0.0,) * 5)
+    data["band"] = pd.Categorical(data["kind"], ordered=True)
+    model = lmmkd.fit("rating ~ band + (1 | user) + (trend(band) | item) + (1 | item:band)", data)
+    assert not model.likelihood.system.surface_is_exact
+    assert model.likelihood.simulated(60, 0, lambda *_: None).converged.all()
+
+
 def test_draws_depend_on_the_seed_and_not_on_the_threads(monkeypatch):
     model = lmmkd.fit("rating ~ kind + (1 | user) + (1 | item)", tables.crossed(rows=60_000))
     results = []

@@ -72,3 +72,10 @@ def test_compare_credits_a_larger_model_only_beyond_the_error(monkeypatch):
     doubt = 4 * np.hypot(*(fit.refit(reml=False).log_likelihood_error for fit in fits))
     assert test.p_value == pytest.approx(chi2.sf(test.chi_square - doubt, 1))
     assert doubt > 0.01
+
+
+def test_a_balanced_design_is_scouted_only_if_a_covariate_unbalances_it():
+    data = tables.one_way(groups=6, size=4).assign(arm=list("ab") * 12)
+    planned, adjusted = (lmmkd.fit(f"y ~ {fixed} + (1 | g)", data) for fixed in ("arm", "x"))
+    assert planned.likelihood.system.scouted is None
+    assert adjusted.likelihood.system.scouted is not None

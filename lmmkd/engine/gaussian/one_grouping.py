@@ -52,7 +52,8 @@ class OneLargeGrouping:
         examples, classes = _classify(parts)
         ranks = sum(np.count_nonzero(np.einsum("lii->li", p.blocks[0]), axis=1) for p in parts)
         weights = len(examples) * int(np.max(ranks)) ** 2
-        cheap = weights <= MOST_WEIGHTS and weights * order**2 <= MOST_ENTRIES
+        # With no more weights than T has rows, summing them costs no more than factoring it.
+        cheap = weights <= min(MOST_WEIGHTS, max(MOST_ENTRIES / order**2, order))
         return OneLargeGrouping(parts, examples, classes) if cheap else None
 
     def __init__(self, parts: Sequence[CrossProducts], examples: Array, classes: Array) -> None:

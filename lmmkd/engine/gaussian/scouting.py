@@ -29,7 +29,25 @@ def is_thin(design: Design) -> bool:
     if not 0 < columns <= MOST_COLUMNS:
         return False
     rows = design.weight.sum() ** 2 / (design.weight @ (design.weight / design.count))
-    return bool(rows < max(FEW_ROWS, FEW_ROWS_A_COLUMN * columns))
+    return bool(rows < max(FEW_ROWS, FEW_ROWS_A_COLUMN * columns)) and not _is_balanced(design)
+
+
+def _is_balanced(design: Design) -> bool:
+    """Whether there are only random intercepts, of levels that weigh alike, and least squares is
+    the best fit at any variances: `ZZ'X` lies in the span of X, as in a planned experiment."""
+    if design.n_spreads > 1 or any(
+        shape.n_parameters > 1 + bool(shape.slots) for shape in design.shapes
+    ):
+        return False
+    x, images = design.patterns[design.pattern], []
+    for columns in design.random:
+        if columns.values is not None or np.ptp(columns.sums(design.weight)) > 1e-9:
+            return False
+        sums = columns.matrix().T @ (design.weight[:, None] * x)
+        of_levels = sums.reshape(columns.shape.levels, columns.shape.width, -1).sum(axis=1)
+        images += [sums[columns.codes], of_levels[columns.level]]
+    image = np.hstack(images)
+    return np.allclose(x @ np.linalg.lstsq(x, image)[0], image)
 
 
 def dense_surface(design: Design) -> Surface | None:

@@ -91,7 +91,8 @@ class _Job:
             goal,
             tolerance=self.accuracy.search,
             scoring_steps=self.scoring_steps,
-            trusted=max(newton.TRUSTED_ERROR, self.accuracy.series),
+            # Beyond what is allowed, so that a search which this limit stops gets a new series.
+            trusted=max(newton.TRUSTED_ERROR, 1.2 * self.accuracy.series),
         )
 
 

@@ -21,7 +21,7 @@ from lmmkd.engine.gaussian.surface import Surface
 from lmmkd.engine.layout import Layout
 from lmmkd.engine.linalg import Array, all_pairs, matched_pairs
 from lmmkd.engine.solvers.direct import DenseSolver
-from lmmkd.engine.solvers.factorization import Factorization
+from lmmkd.engine.solvers.factorization import CACHED_ENTRIES, Factorization
 from lmmkd.engine.solvers.iterative import IterativeSolver
 from lmmkd.engine.solvers.schur import SolverFactory
 from lmmkd.engine.threads import spans
@@ -29,7 +29,6 @@ from lmmkd.engine.threads import spans
 ROUGH = 1e-3  # solver tolerance for terms of second order and above
 DRAWN = 1e-4  # and for a simulated response
 MANY_LEVELS, PILOTS = 200, 4
-SOLVE_ENTRIES = 6_000_000
 
 
 class Expansion:
@@ -172,7 +171,7 @@ def _unevenness(
 ) -> Array:
     """`U columns`, in their place. As a method it would keep a large factor from being freed."""
     size = evener.shape[0]
-    for span in spans(columns.shape[1], max(SOLVE_ENTRIES // size, 8)):
+    for span in spans(columns.shape[1], max(CACHED_ENTRIES // size, 8)):
         evened, of_rows = columns[:size, span], columns[size : 2 * size, span]
         spread = evener.T @ evened
         solved = factorization.solve(spread - of_rows if len(of_rows) else spread, tolerance)
@@ -194,8 +193,12 @@ def _over_rows(
     """`[ZΛ W]'(ZΛu + Ww) / ρ` over one spread's rows. `border` and `corner` are the last column of
     its cross-products: one for all the `columns`, or one for each."""
     size = scale.shape[0]
-    effects, of_x, of_y = scale @ columns[size : 2 * size], columns[2 * size : -1], columns[-1]
-    on_z = part.large_times(effects) + part.border[:, :-1] @ of_x + border * of_y
-    on_x = part.border[:, :-1].T @ effects + part.corner[:-1, :-1] @ of_x + corner[:-1] * of_y
-    on_y = (border * effects).sum(axis=0) + (corner[:-1] * of_x).sum(axis=0) + corner[-1] * of_y
-    return [(slice(size, None), np.concatenate([scale.T @ on_z, on_x, on_y[None]]) / spread)]
+    effects, of_w = scale @ columns[size : 2 * size], columns[2 * size :]
+    on_z, on_w = part.large_times(effects), part.border.T @ effects
+    on_w[-1] = matched_pairs(border, effects)
+    if of_w.any():  # only before U has been applied
+        of_x, of_y = of_w[:-1], of_w[-1]
+        on_z += part.border[:, :-1] @ of_x + border * of_y
+        on_w[:-1] += part.corner[:-1, :-1] @ of_x + corner[:-1] * of_y
+        on_w[-1] += matched_pairs(corner, of_w)
+    return [(slice(size, None), np.concatenate([scale.T @ on_z, on_w]) / spread)]
