@@ -22,6 +22,7 @@ from lmmkd.model.result import Model
 from lmmkd.model.tails import chi_square_p_value
 
 MAX_LEVELS = 100
+SPARE_REFIT_SECONDS = 200  # counted as whole fits; a pooled one takes about a tenth as long
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class MergeTests:
     factor: str
     alpha: float
     test: Literal["likelihood ratio", "t"]  # where the pairs' p-values come from
-    # a, b, difference (a - b), std_error, df, chi_square, p_value, p_adjusted (Holm), differ
+    # a, b, difference (a - b), chi_square, p_value, p_adjusted (Holm), differ, std_error, df
     pairs: pd.DataFrame
     groups: pd.DataFrame  # level, mean, std_error, letters: levels with a letter in common match
     contrast: ContrastTest | None  # None for three levels or more with no order
@@ -103,24 +104,19 @@ def merge_tests(
 
     a, b = np.triu_indices(len(levels), 1)
     rows = level_rows(model.specification, found)[known]
-    refits = model.refit(reml=False).likelihood.refits(len(a), for_tests=True)
-    pooled = list(model.specification.in_basis(rows[a] - rows[b]))
-    rises, converged = refits.rises(np.arange(len(a)), pooled, np.zeros(len(a)))
-    chi_square = np.maximum(rises, 0)
-    if unfinished := np.count_nonzero(~converged):
-        notes.append(
-            f"{unfinished} pooled fits did not converge, so they have no χ², and take a t test."
-        )
-        chi_square[~converged] = np.nan
+    chi_square, unavailable = _likelihood_ratios(model, rows[a] - rows[b])
+    notes += unavailable
     pairs = pd.DataFrame({"a": levels[a], "b": levels[b]})
     pairs["difference"] = estimates[a] - estimates[b]
     by_t = model.estimates(rows[a] - rows[b], estimable=True)
-    pairs[["std_error", "df"]] = by_t[["std_error", "df"]]
     pairs["chi_square"] = chi_square
-    by_likelihood = np.where(converged, chi_square_p_value(chi_square, 1), by_t["p_value"])
+    by_likelihood = np.where(
+        np.isnan(chi_square), by_t["p_value"], chi_square_p_value(chi_square, 1)
+    )
     pairs["p_value"] = p_value = by_t["p_value"].to_numpy() if model.cautious else by_likelihood
     pairs["p_adjusted"] = adjusted = holm(p_value)
     pairs["differ"] = differ = adjusted < alpha
+    pairs[["std_error", "df"]] = by_t[["std_error", "df"]]
 
     groups = groups.assign(letters=_letters(estimates, a[differ], b[differ])).reset_index(drop=True)
     stepwise = _stepwise(pairs, alpha)
@@ -130,6 +126,21 @@ def merge_tests(
         overall_test(model, rows),
     )
     return MergeTests(*about, test, pairs, groups, tested, overall, *stepwise, tuple(notes))
+
+
+def _likelihood_ratios(model: Model, differences: Array) -> tuple[Array, list[str]]:
+    """The χ² of holding each of `differences` (pairs, p) at zero, and why any is missing."""
+    count = len(differences)
+    if model.cautious and count * model.likelihood.refit_seconds > SPARE_REFIT_SECONDS:
+        return np.full(count, np.nan), [
+            "The pairs have no χ², since their t tests decide and the refits would take minutes."
+        ]
+    refits = model.refit(reml=False).likelihood.refits(count, for_tests=True)
+    pooled = list(model.specification.in_basis(differences))
+    rises, converged = refits.rises(np.arange(count), pooled, np.zeros(count))
+    unfinished = np.count_nonzero(~converged)
+    note = f"{unfinished} pooled fits did not converge, so they have no χ², and take a t test."
+    return np.where(converged, np.maximum(rises, 0), np.nan), [note] if unfinished else []
 
 
 def _letters(means: Array, a: Array, b: Array) -> Array:

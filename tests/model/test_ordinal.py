@@ -125,6 +125,15 @@ def test_a_long_wait_is_announced_or_left_out(model, monkeypatch, caplog):
     assert "will take about 1,000 min" in caplog.text
 
 
+def test_pairs_that_t_tests_decide_go_without_a_costly_chi_square(monkeypatch):
+    default = lmmkd.fit(likert(0, users=45, items=6), factor="kind", family="ordinal")
+    full = lmmkd.merge_tests(default)
+    monkeypatch.setattr("lmmkd.inference.merge.SPARE_REFIT_SECONDS", 0)
+    spared = lmmkd.merge_tests(default)
+    assert full.pairs["chi_square"].notna().all() and spared.pairs["chi_square"].isna().all()
+    assert spared.pairs["p_value"].equals(full.pairs["p_value"]) and "no χ²" in spared.notes[0]
+
+
 def test_chances_are_those_of_the_reported_estimates(model, tmp_path):
     new = pd.DataFrame({"x": [0.7], "kind": "b"})
     found, (slope, of_b, _) = model.predict(new).iloc[0], model.fixed_effects["estimate"]
