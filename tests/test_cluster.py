@@ -13,7 +13,7 @@ from distributed import Client
 
 import lmmkd
 from lmmkd import cluster
-from lmmkd.errors import ClusterError
+from lmmkd.errors import ClusterError, LimitError
 from lmmkd.model.cells import Needs, tally
 from tests import tables
 
@@ -100,6 +100,14 @@ def test_a_shuffled_frame_is_computed_once(table):
 
 def test_cells_do_not_grow_with_the_rows(parts):
     assert len(tally(lmmkd.data.open_source(parts), Needs(("kind", "site"), "rating"))) == 15
+
+
+def test_the_memory_limit_stops_the_reading(parts, monkeypatch):
+    monkeypatch.setenv("LMMKD_MEMORY_GB", "0.0001")
+    with pytest.raises(LimitError, match=r"Summing the rows \([1-3] of 12 parts"):
+        lmmkd.fit(FORMULA, parts)
+    with pytest.raises(LimitError, match=r"Holding the rows \([1-8] of 12 parts"):
+        lmmkd.read(parts)
 
 
 @pytest.mark.xdist_group("cluster")

@@ -19,6 +19,7 @@ from lmmkd.arrays import Array
 from lmmkd.cluster import Mapper
 from lmmkd.data import Source
 from lmmkd.errors import DataError
+from lmmkd.memory import check_memory
 from lmmkd.model.columns import (
     Column,
     Labels,
@@ -28,6 +29,8 @@ from lmmkd.model.columns import (
     with_blank_level,
 )
 from lmmkd.progress import Progress, silent
+
+MERGING_COPIES = 2  # of the cells that are merged: their parts, and the whole
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ class Cells:
 
     def __len__(self) -> int:
         return len(self.mean)
+
+    @property
+    def nbytes(self) -> int:
+        """At most."""
+        return 8 * len(self) * (len(self.columns) + 3)
 
     def taking(self, cells: Array) -> "Cells":
         """Some of the cells. `log_weight` is not cut to match, so likelihoods keep an offset."""
@@ -108,6 +116,11 @@ def tally(source: Source, needs: Needs, mapper: Mapper = map, progress: Progress
     merge_at = 0
     for done, part in enumerate(mapper(partial(_tally_partition, needs), partitions), start=1):
         parts.append(part)
+        check_memory(
+            MERGING_COPIES * sum(each.nbytes for each in parts),
+            f"Summing the rows ({done:,} of {len(partitions):,} parts so far)",
+            "Select fewer rows, or use fewer terms.",
+        )
         if len(partitions) > 1:
             progress("Reading", done, len(partitions))
         if sum(map(len, parts)) >= merge_at:

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from lmmkd.data.readers.kinds import Kind, RawColumn, convert, judge, may_be_regions
+from lmmkd.memory import check_memory
 
 START_ROWS = 1000
 SAMPLE_ROWS = 3_000_000
@@ -161,10 +162,16 @@ def _read_whole(chunks: Sequence[Chunk], kinds: Mapping[str, Kind]) -> dict[str,
     """Plain numbers go straight into one array each, so that no column is ever held twice."""
     arrays = {name: np.empty(0, kind.dtype) for name, kind in kinds.items() if kind.dtype in _PLAIN}
     pieces: dict[str, list[pd.Series]] = {name: [] for name in kinds if name not in arrays}
-    stop = 0
+    stop = held = 0
     for done, chunk in enumerate(chunks, 1):
         found = {name: convert(raw, kinds[name]) for name, raw in chunk.read(kinds).items()}
         start, stop = stop, stop + len(next(iter(found.values())))
+        held += sum(values.nbytes for values in found.values())
+        check_memory(
+            held,
+            f"Holding the rows ({done:,} of {len(chunks):,} parts so far)",
+            "Use a smaller file.",
+        )
         for name in pieces:
             pieces[name].append(found[name])
         for name, array in arrays.items():
