@@ -24,6 +24,7 @@ FEWEST_PROBES = 16
 FINE_PROBES = 256  # for standard errors of single levels
 PROBE_BUDGET = 8_000_000  # probes times the entries that each is multiplied by
 MAX_ITERATIONS = 2000
+SINGLE_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,9 @@ class IterativeSolver:
         self.image = self._times(self.coarse)
         coarse_matrix = self.coarse.T @ self.image
         self.coarse_inverse = np.linalg.inv(coarse_matrix)
+        # The error of a single-precision product, once scaling and deflation have magnified it.
+        magnified = self.scale.diagonal().max() ** 2 * np.linalg.norm(self.coarse_inverse) ** 0.5
+        self.rough_error = SINGLE_ROUNDING * magnified
 
         rng, available = np.random.default_rng(0), 1 << (schur.order - 1).bit_length()
         self.signs, self.which = rng.choice([-1.0, 1.0], schur.order), rng.permutation(available)
@@ -100,16 +104,17 @@ class IterativeSolver:
         signs = self.signs[:, None] * (1.0 - 2 * odd)
         return _less(signs, self.coarse @ (self.coarse.T @ signs))
 
-    def _times(self, columns: Array) -> Array:
-        return self.scale @ self.schur.times(self.scale.T @ columns)
+    def _times(self, columns: Array, rough: bool = False) -> Array:
+        return self.scale @ self.schur.times(self.scale.T @ columns, rough=rough)
 
     def _conjugate_to_coarse(self, columns: Array) -> Array:
         return columns - self.coarse @ (self.coarse_inverse @ (self.image.T @ columns))
 
     def _conjugate_gradients(self, columns: Array, tolerance: float) -> Run:
-        return conjugate_gradients(
-            lambda direction: self._times(self._conjugate_to_coarse(direction)), columns, tolerance
-        )
+        def times(direction: Array) -> Array:
+            return self._times(self._conjugate_to_coarse(direction), tolerance > self.rough_error)
+
+        return conjugate_gradients(times, columns, tolerance)
 
 
 def conjugate_gradients(times: Callable[[Array], Array], columns: Array, tolerance: float) -> Run:

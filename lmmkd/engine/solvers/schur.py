@@ -41,9 +41,10 @@ class Coupling:
         scaled, pairs = self.left.T @ columns, list(zip(self.bands, self.rows, strict=True))
         return self.right.T @ sum(side_by_side(lambda pair: pair[0].T @ scaled[pair[1]], pairs))
 
-    def gram_times(self, columns: Array) -> Array:
-        """`N'N columns`."""
-        scaled, pairs = self.right @ columns, list(zip(self.bands, self._grams, strict=True))
+    def gram_times(self, columns: Array, *, rough: bool = False) -> Array:
+        """`N'N columns`. A `rough` product is in single precision, which halves its time."""
+        pairs = self._rough_bands if rough else self._bands_and_grams
+        scaled = (self.right @ columns).astype(pairs[0][0].dtype, copy=False)
         products = side_by_side(lambda pair: pair[0].T @ (pair[1] @ (pair[0] @ scaled)), pairs)
         return self.right.T @ sum(products)
 
@@ -97,8 +98,16 @@ class Coupling:
         return self.middle.tocsc()
 
     @cached_property
-    def _grams(self) -> list[sparse.csr_array]:
-        return [self.left_gram[rows, rows] for rows in self.rows]
+    def _bands_and_grams(self) -> list[tuple[sparse.csr_array, sparse.csr_array]]:
+        each = zip(self.bands, self.rows, strict=True)
+        return [(band, self.left_gram[rows, rows]) for band, rows in each]
+
+    @cached_property
+    def _rough_bands(self) -> list[tuple[sparse.csr_array, sparse.csr_array]]:
+        def single(m: sparse.csr_array) -> sparse.csr_array:  # which shares the indices
+            return sparse.csr_array((m.data.astype(np.float32), m.indices, m.indptr), m.shape)
+
+        return [(single(band), single(gram)) for band, gram in self._bands_and_grams]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +128,8 @@ class Schur:
         widths = np.concatenate([np.full(each.levels, each.width) for each in self.groupings])
         return np.arange(len(widths)).repeat(widths)
 
-    def times(self, columns: Array) -> Array:
-        return self.inner @ columns - self.coupling.gram_times(columns)
+    def times(self, columns: Array, *, rough: bool = False) -> Array:
+        return self.inner @ columns - self.coupling.gram_times(columns, rough=rough)
 
     def level_blocks(self) -> list[Array]:
         """The diagonal blocks of S: (levels, width, width) for each grouping."""
