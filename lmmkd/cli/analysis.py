@@ -36,9 +36,11 @@ def fit(
     from lmmkd import container
     from lmmkd.inference.check import check_with_statsmodels
     from lmmkd.model.saved import KIND
-    from lmmkd.report import sentences, views
+    from lmmkd.report import sentences
     from lmmkd.report.blocks import Paragraph
     from lmmkd.report.category_views import in_ratings
+    from lmmkd.report.decisions_view import decision_notes, decisions_table
+    from lmmkd.report.fit_view import check_view, fit_view
 
     if path is not None:
         container.check_target(path, KIND)
@@ -48,12 +50,12 @@ def fit(
         checked = check_with_statsmodels(model) if check else None
         more, shown = in_ratings(model, options.factor)
     result = model.as_dict() | more | {"label": model.label, "sentences": sentences.of_model(model)}
-    blocks = [*views.fit_view(model), *shown]
-    blocks.append(views.decisions_table(study.decisions))
+    blocks = [*fit_view(model), *shown]
+    blocks.append(decisions_table(study.decisions))
     if checked:
         result["check"] = checked.as_dict()
-        blocks += views.check_view(checked)
-    notes = study.notes + (views.decision_notes(study.decisions) if output.format == "csv" else [])
+        blocks += check_view(checked)
+    notes = study.notes + (decision_notes(study.decisions) if output.format == "csv" else [])
     if path is not None:
         model.save(path)
         result["file"] = path
@@ -81,14 +83,15 @@ def compare(
       lmmkd compare t.csv --formula "y ~ x + (1 | g)" --formula "y ~ x + (x | g)"
     """
     from lmmkd.inference.compare import compare as compare_models
-    from lmmkd.report import sentences, views
+    from lmmkd.report import sentences
+    from lmmkd.report.compare_view import compare_view
 
     each = [replace(options, formula=text) for text in formula] if formula else [options]
     with workspace_for(data, scheduler) as workspace:
         studies = list(map(workspace.study, each))
         found = compare_models(*(fit for study in studies for fit in study.candidates()))
     result = found.as_dict() | {"sentences": sentences.of_comparison(found)}
-    emit_for(found.best_model, output, result, views.compare_view(found), found.models)
+    emit_for(found.best_model, output, result, compare_view(found), found.models)
 
 
 def merge(
@@ -107,8 +110,9 @@ def merge(
       lmmkd merge ml-1m --movie 2324 --contrast "18-24 vs 45-49,50-55"
     """
     from lmmkd.inference.merge import merge_tests
-    from lmmkd.report import sentences, views
+    from lmmkd.report import sentences
     from lmmkd.report.category_views import in_ratings
+    from lmmkd.report.merge_view import merge_view
 
     with workspace_for(data, scheduler) as workspace:
         study = workspace.study(options)
@@ -116,7 +120,7 @@ def merge(
         tests = merge_tests(study.model(), study.factor, alpha=alpha, contrast=contrast)
         more, shown = in_ratings(study.model(), study.factor)
     result = tests.as_dict() | more | {"sentences": sentences.of_merge(tests)}
-    blocks = [*views.merge_view(tests, study.formula.distribution.unit()), *shown]
+    blocks = [*merge_view(tests, study.formula.distribution.unit()), *shown]
     emit_for(study.model(), output, result, blocks, tests.pairs)
 
 
@@ -139,8 +143,9 @@ def ci(
       lmmkd ci ml-1m --paper --method bootstrap --resample users --interval basic
     """
     from lmmkd.inference.intervals import intervals
-    from lmmkd.report import pictures, sentences, views
+    from lmmkd.report import pictures, sentences
     from lmmkd.report.blocks import Paragraph
+    from lmmkd.report.intervals_view import intervals_view
 
     pictures.check_format(plot)
     with workspace_for(data, scheduler) as workspace:
@@ -155,7 +160,7 @@ def ci(
         )
     if plot:
         pictures.save_intervals(found, study.source, plot)
-    blocks = [Paragraph(found.label, "formula"), *views.intervals_view(found)]
+    blocks = [Paragraph(found.label, "formula"), *intervals_view(found)]
     model = study.model()
     result = found.as_dict() | {"sentences": sentences.of_intervals(found, model)}
     emit_for(model, output, result, blocks, found.table, published=(found, model))
@@ -182,8 +187,9 @@ def radar(
       lmmkd radar ml-1m --movie 2324 -o life.png
       lmmkd radar ml-1m --genre Horror --genre Musical -o genres.pdf
     """
-    from lmmkd.report import pictures, views
+    from lmmkd.report import pictures
     from lmmkd.report.blocks import Paragraph
+    from lmmkd.report.radar_view import means_table
     from lmmkd.study.radar import radar as level_means
 
     pictures.check_format(path)
@@ -192,7 +198,7 @@ def radar(
         found = level_means(workspace, asked)
     pictures.save_radar(found, workspace.source, path)
     formulas = [Paragraph(formula, "formula") for formula in dict.fromkeys(found.formulas.values())]
-    blocks: list[Block] = [*formulas, views.means_table(found.means, level)]
+    blocks: list[Block] = [*formulas, means_table(found.means, level)]
     result, wrote = found.as_dict() | {"file": path}, Paragraph(f"Wrote {path}")
     emit(output, about(workspace.source), result, [*blocks, wrote], found.means, published=blocks)
 
@@ -213,8 +219,8 @@ def predict(
       lmmkd predict sleep.csv --formula "Reaction ~ Days + (Days | Subject)" --new next.csv
     """
     from lmmkd.data import open_source
-    from lmmkd.report import views
-    from lmmkd.report.blocks import Paragraph
+    from lmmkd.report.blocks import MOST_SHOWN, Paragraph
+    from lmmkd.report.predictions_view import predictions_table
     from lmmkd.study.loading import saved_fit
 
     rows = open_source(new)
@@ -226,14 +232,13 @@ def predict(
     given = [name for name in rows.columns if name.casefold() in used]
     predictions = rows.with_labels(given).frame(given).join(predictions)
     notes = []
-    if output.format == "table" and len(predictions) > views.MOST_SHOWN:
+    if output.format == "table" and len(predictions) > MOST_SHOWN:
         notes.append(
-            f"Only the first {views.MOST_SHOWN} of {len(predictions):,} rows are shown. "
-            "--csv prints all."
+            f"Only the first {MOST_SHOWN} of {len(predictions):,} rows are shown. --csv prints all."
         )
     blocks: list[Block] = [
         Paragraph(model.label, "formula"),
-        views.predictions_table(predictions.head(views.MOST_SHOWN), level),
+        predictions_table(predictions.head(MOST_SHOWN), level),
     ]
     result = {
         "formula": model.formula,
@@ -241,5 +246,5 @@ def predict(
         "level": level,
         "predictions": predictions,
     }
-    whole = [blocks[0], views.predictions_table(predictions, level)]
+    whole = [blocks[0], predictions_table(predictions, level)]
     emit_for(model, output, result, blocks, predictions, *notes, published=whole)

@@ -98,7 +98,8 @@ def scan(
       lmmkd scan ml-1m --by genre -o genres
       lmmkd scan ml-1m --by movie --min-ratings 100 --factor gender --csv
     """
-    from lmmkd.report import views
+    from lmmkd.report.blocks import MOST_SHOWN
+    from lmmkd.report.scan_view import scan_view
     from lmmkd.study.scan import scan as scan_slices
 
     asked = ScanOptions(
@@ -116,11 +117,11 @@ def scan(
     else:
         with workspace_for(data, scheduler) as workspace:
             found, origin = scan_slices(workspace, asked), about(workspace.select(asked))
-    if output.format == "table" and max(len(found.slices), len(found.skipped)) > views.MOST_SHOWN:
+    if output.format == "table" and max(len(found.slices), len(found.skipped)) > MOST_SHOWN:
         notes.append("--csv and --json print every slice.")
     if output.format == "csv":
         notes += [f"Not fitted: {row.name}. {row.reason}" for row in found.skipped.itertuples()]
-    emit(output, origin, found.as_dict(), views.scan_view(found), found.slices, notes, found)
+    emit(output, origin, found.as_dict(), scan_view(found), found.slices, notes, found)
 
 
 def simulate(

@@ -150,7 +150,7 @@ def emit_for(
     published: Any = None,
 ) -> None:
     """A result, with all that a reader should know of the model behind it."""
-    from lmmkd.report.views import decision_notes
+    from lmmkd.report.decisions_view import decision_notes
 
     kind = {"family": model.family, "link": model.link, "label": model.label}
     result = kind | result | {"decisions": model.decisions}

@@ -11,6 +11,7 @@ import pandas as pd
 Format = Callable[[Any], str]
 Columns = dict[str, tuple[str, Format]]  # the ones to show: each one's heading and format
 MISSING = "–"
+MOST_SHOWN = 40  # rows of a scan or of predictions in a terminal
 
 
 @dataclass(frozen=True)
@@ -85,3 +86,6 @@ def to_precision_of(errors: Any) -> Format:
     if not len(errors) or errors.min() < 1e-6 or errors.max() > 1e4 * errors.min():
         return significant(5)
     return decimals(max(0, 2 - math.floor(math.log10(errors.min()))))
+
+
+DF = decimals(1)

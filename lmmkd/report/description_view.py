@@ -2,7 +2,7 @@
 
 from lmmkd.data import OTHER_BATTERY
 from lmmkd.report.blocks import Block, Columns, Paragraph, Table, count, percent, text
-from lmmkd.report.views import decisions_table
+from lmmkd.report.decisions_view import decisions_table
 from lmmkd.study.description import Description
 
 

@@ -4,18 +4,18 @@ from functools import partial
 
 import pandas as pd
 
-from lmmkd.report import views
 from lmmkd.report.blocks import Columns, Paragraph, Table, count, text, to_precision_of
 from lmmkd.report.charts.forest import forest, in_words
 from lmmkd.report.charts.scan import MOST_LEVELS, MOST_SLICES, heat_map, heat_map_in_words
 from lmmkd.report.parts import FULL_PALETTE, Answer, Chart, Fold, Part, Section
+from lmmkd.report.scan_view import slices_view
 from lmmkd.study.scan import Scan
 from lmmkd.study.scan_gaps import marked_gaps
 
 
 def scan_section(name: str, scan: Scan, unit: str) -> Section:
     gaps = marked_gaps(scan.slices, scan.alpha)
-    details = views.slices_view(scan, most=None)
+    details = slices_view(scan, most=None)
     if not len(gaps):
         parts: list[Part] = [Answer((scan.headline,)), _heat_map(scan, unit), *details]
         return Section(name, scan.question, parts)

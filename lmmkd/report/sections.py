@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from lmmkd.report import views
 from lmmkd.report.charts.learning import evaluation_chart
 from lmmkd.report.charts.radar import means_in_words, radar_caption, radar_chart
 from lmmkd.report.discovery_section import discovery_section
 from lmmkd.report.key import simple_model_key, verdict_key
 from lmmkd.report.parts import FULL_PALETTE, Chart, Part, Section
+from lmmkd.report.radar_view import means_table
 from lmmkd.report.recommender_views import evaluation_view, recommendations_view, training_view
 from lmmkd.report.scan_section import scan_section
 from lmmkd.report.study_section import study_section
@@ -54,4 +54,4 @@ def _radar_section(radar: Radar, source: str) -> Section:
     caption = radar_caption(radar)
     drawing = partial(radar_chart, radar, source)
     chart = Chart("radar", drawing, caption, means_in_words(radar), FULL_PALETTE)
-    return Section(radar.name, radar.name, [chart, views.means_table(radar.means, radar.level)])
+    return Section(radar.name, radar.name, [chart, means_table(radar.means, radar.level)])

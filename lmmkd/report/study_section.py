@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from lmmkd.data import Source
-from lmmkd.report import category_views, sentences, views
+from lmmkd.report import category_views, sentences
 from lmmkd.report.blocks import (
     Columns,
     Paragraph,
@@ -32,11 +32,18 @@ from lmmkd.report.charts.interaction import can_draw, cells_in_words, interactio
 from lmmkd.report.charts.intervals import MOST_CURVES, intervals_chart, profile_chart
 from lmmkd.report.charts.radar import means_in_words, radar_caption, radar_chart
 from lmmkd.report.charts.shares import MOST_BARS, shares_chart, shares_in_words
+from lmmkd.report.compare_view import compare_view
+from lmmkd.report.decisions_view import decisions_table
+from lmmkd.report.fit_view import check_view, fit_view
+from lmmkd.report.intervals_view import intervals_view
 from lmmkd.report.key import MEANINGS, simple_model_key
 from lmmkd.report.labels import grouping_label, parameter_names, with_readable_names
 from lmmkd.report.means_view import means_view
+from lmmkd.report.merge_view import groups_view, pairs_table
 from lmmkd.report.methods import methods_paragraph, refit_command
 from lmmkd.report.parts import FULL_PALETTE, Answer, Chart, Fold, Heading, Part, Section
+from lmmkd.report.predictions_view import predictions_table
+from lmmkd.report.variation_view import variation_table
 from lmmkd.study.analysis import Analysis, ModelAnalysis
 from lmmkd.study.choosing import PAPERS
 from lmmkd.study.run import Results
@@ -160,7 +167,7 @@ def _variations(subject: Subject) -> Iterator[Part]:
     level = 1 - subject.study.options.significance
     for variation in subject.study.variations:
         if variation.std_dev:
-            yield views.variation_table(variation, level, subject.gap_unit)
+            yield variation_table(variation, level, subject.gap_unit)
 
 
 def _data(subject: Subject) -> Iterator[Part]:
@@ -171,7 +178,7 @@ def _data(subject: Subject) -> Iterator[Part]:
         }
         yield Table("", study.counts, columns)
     if study.decisions:
-        yield views.decisions_table(study.decisions)
+        yield decisions_table(study.decisions)
 
 
 def _notes(subject: Subject) -> Iterator[Part]:
@@ -209,22 +216,22 @@ def _groups(subject: Subject) -> Iterator[Part]:
         if (expected := subject.part.expected) is not None:
             level = subject.study.options.level
             yield category_views.expected_table(expected, subject.part.model, level)
-        yield from views.groups_view(merge, subject.unit)
-        pairs = views.pairs_table(merge, subject.unit)
+        yield from groups_view(merge, subject.unit)
+        pairs = pairs_table(merge, subject.unit)
         by_evidence = merge.pairs.sort_values("p_value", kind="stable")
         yield replace(pairs, frame=by_evidence)
 
 
 def _comparison(subject: Subject) -> Iterator[Part]:
     if subject.part.comparison:
-        yield from views.compare_view(subject.part.comparison)
+        yield from compare_view(subject.part.comparison)
 
 
 def _estimates(subject: Subject) -> Iterator[Part]:
     part = subject.part
-    yield from with_readable_names(views.fit_view(part.model), part.model)
+    yield from with_readable_names(fit_view(part.model), part.model)
     if part.check:
-        yield from views.check_view(part.check)
+        yield from check_view(part.check)
 
 
 def _intervals(subject: Subject) -> Iterator[Part]:
@@ -234,7 +241,7 @@ def _intervals(subject: Subject) -> Iterator[Part]:
     alt = f"The intervals of {parameters} parameters. The table below has the same numbers."
     caption = "The kinds of interval, side by side. A spread is a standard deviation."
     yield Chart("intervals", partial(intervals_chart, found), caption, alt)
-    yield from views.intervals_view(found)
+    yield from intervals_view(found)
     if found.curves is not None:
         curves = found.curves.assign(parameter=_readable(found.curves["parameter"], subject))
         total = curves["parameter"].nunique()
@@ -297,7 +304,7 @@ def _diagnostics(subject: Subject) -> Iterator[Part]:
 
 def _predictions(subject: Subject) -> Iterator[Part]:
     if subject.part.predictions is not None:
-        yield views.predictions_table(subject.part.predictions, subject.study.options.level)
+        yield predictions_table(subject.part.predictions, subject.study.options.level)
 
 
 def _methods(subject: Subject) -> Iterator[Part]:

@@ -13,8 +13,8 @@ from lmmkd.report.blocks import (
     text,
     to_precision_of,
 )
+from lmmkd.report.decisions_view import decision_notes
 from lmmkd.report.discovery_view import discovery_view
-from lmmkd.report.views import decision_notes
 from lmmkd.study.analysis import Analysis
 from lmmkd.study.choosing import PAPERS
 from lmmkd.study.run import Results

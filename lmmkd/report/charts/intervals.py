@@ -12,7 +12,7 @@ from lmmkd.inference.intervals import Intervals
 from lmmkd.model.tails import normal_quantile
 from lmmkd.report.charts.forest import label_rows, whiskers, zero_line
 from lmmkd.report.charts.style import COLOURS, MUTED, figure, wrapped
-from lmmkd.report.views import METHOD_NAMES
+from lmmkd.report.intervals_view import METHOD_NAMES
 
 MOST_ROWS = 40  # in a panel
 MOST_CURVES = 48

@@ -12,12 +12,17 @@ from lmmkd.inference.means import Means
 from lmmkd.inference.merge import MergeTests
 from lmmkd.model.result import Model
 from lmmkd.recommend import Evaluation
-from lmmkd.report import sentences, views
+from lmmkd.report import sentences
 from lmmkd.report.blocks import Block, Paragraph, Table
+from lmmkd.report.compare_view import compare_view
+from lmmkd.report.fit_view import fit_view
+from lmmkd.report.intervals_view import intervals_view
 from lmmkd.report.labels import with_readable_names
 from lmmkd.report.means_view import means_view
+from lmmkd.report.merge_view import merge_view
 from lmmkd.report.publication import files
 from lmmkd.report.recommender_views import evaluation_view
+from lmmkd.report.scan_view import slices_view
 from lmmkd.study.discovery.discovery import Discovery
 from lmmkd.study.run import Results
 from lmmkd.study.scan import Scan
@@ -38,21 +43,21 @@ def write_table(result: Any, path: str | Path) -> None:
 def contents(result: Any) -> tuple[list[Block], list[str]]:
     match result:
         case [Intervals() as found, Model() as model]:
-            blocks = [Paragraph(model.label, "formula"), *views.intervals_view(found)]
+            blocks = [Paragraph(model.label, "formula"), *intervals_view(found)]
             return with_readable_names(blocks, model), sentences.of_intervals(found, model)
         case [Paragraph() | Table(), *_]:
             return list(result), []
         case Model():
-            return with_readable_names(views.fit_view(result), result), sentences.of_model(result)
+            return with_readable_names(fit_view(result), result), sentences.of_model(result)
         case Means():
             blocks = [Paragraph(result.label, "formula"), *means_view(result)]
             return blocks, sentences.of_means(result)
         case MergeTests():
-            return views.merge_view(result), sentences.of_merge(result)
+            return merge_view(result), sentences.of_merge(result)
         case Comparison():
-            return views.compare_view(result), sentences.of_comparison(result)
+            return compare_view(result), sentences.of_comparison(result)
         case Scan():
-            return views.slices_view(result, most=None), [*result.sentences, result.headline]
+            return slices_view(result, most=None), [*result.sentences, result.headline]
         case Discovery():
             from lmmkd.report.discovery_section import findings_table
 
