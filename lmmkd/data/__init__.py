@@ -7,6 +7,7 @@ from lmmkd.data.names import find_column, fold, usual_column
 from lmmkd.data.opening import is_built_in, open_data, open_source, read
 from lmmkd.data.readers.files import decode, reading
 from lmmkd.data.readers.kinds import label
+from lmmkd.data.roles.assignment import SECOND_FACTOR
 from lmmkd.data.roles.codes import is_constant_within, repeats
 from lmmkd.data.roles.hints import ITEM_NAMES, RATING_NAMES, USER_NAMES, Roles
 from lmmkd.data.scales.scoring import Scale
@@ -23,6 +24,7 @@ __all__ = [
     "OCCUPATIONS",
     "OTHER_BATTERY",
     "RATING_NAMES",
+    "SECOND_FACTOR",
     "USER_NAMES",
     "Roles",
     "Scale",

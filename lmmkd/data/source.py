@@ -17,6 +17,7 @@ from lmmkd.data.query import ENOUGH_ROWS, Query, assembled
 from lmmkd.data.readers.kinds import Kind
 from lmmkd.data.readers.table import Chunk
 from lmmkd.data.roles.hints import Roles, parts_of
+from lmmkd.data.roles.people import may_name_people
 from lmmkd.data.scales.scoring import Scale, Scoring
 from lmmkd.data.selection.choosing import Chooser
 from lmmkd.data.selection.conditions import Condition
@@ -77,6 +78,10 @@ class Source:
         """Columns with no role that a model of this factor needs a random term for."""
         return self._data.assignment(find_column(self.columns, factor)).clusters
 
+    def second_factors(self, factor: str) -> tuple[str, ...]:
+        """Conditions with too few levels to be replicates, which a model crosses with `factor`."""
+        return self._data.assignment(find_column(self.columns, factor)).second_factors
+
     def for_factor(self, factor: str | None) -> "Source":
         """This source, with the roles and attributes that suit a study of `factor`."""
         return replace(self, _factor=factor and self._spelt([factor])[factor][0])
@@ -84,6 +89,11 @@ class Source:
     def decisions(self, factor: str | None) -> tuple[Decision, ...]:
         """For every column, the role that it has in a study of `factor`, or why it has none."""
         return self._data.assignment(factor and find_column(self.columns, factor)).decisions
+
+    def may_name_people(self, columns: Iterable[str]) -> bool:
+        """Whether the levels of a grouping by these columns may tell who someone is."""
+        own = _own(self._spelt(columns))
+        return any(may_name_people(self._data, self._factor, name) for name in own)
 
     def parts(self, column: str) -> tuple[str, ...]:
         """The table's own columns behind a role: two or more for a user such as user:gender."""

@@ -17,6 +17,7 @@ from lmmkd.model.result import Model
 from lmmkd.model.tails import normal_quantile
 
 SHOWN = 5  # at each end
+NEGLIGIBLE = 0.1  # of the ratings' standard deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,9 @@ class Variation:
     levels: int
     average: float
     std_dev: float  # of the groups' true gaps, about the average
-    # level, gap, std_error, lower, upper: the largest gaps each way, shrunken; the highest first
+    is_negligible: bool  # whether that is too small to matter
+    # level, gap, std_error, lower, upper: the largest gaps each way, shrunken; the highest first.
+    # It is empty where the groups may be people.
     extremes: pd.DataFrame
 
     def as_dict(self) -> dict[str, Any]:
@@ -43,8 +46,10 @@ def variations(model: Model, factor: str, contrast: Contrast, level: float) -> l
         return []
     weights = contrast.weights(found.suffixes, np.ones(found.width, bool))
     sides = {cell: w for cell, w in zip(_examples(codes), weights, strict=True) if w}
-    each = []
+    fixed, each = {name.name for name in specification.formula.fixed.names}, []
     for whole in specification.groupings:
+        if not fixed.isdisjoint(whole.group_columns):  # a unit's cells, and no unit
+            continue
         wanted = {*whole.group_columns, column}
         family = [
             g for g in specification.groupings if g is whole or set(g.group_columns) == wanted
@@ -81,7 +86,13 @@ class _Gaps:
         reach, gaps = normal_quantile(level) * error, gaps[chosen]
         extremes = pd.DataFrame({"level": self.whole.level_names[chosen], "gap": gaps})
         extremes = extremes.assign(std_error=error, lower=gaps - reach, upper=gaps + reach)
-        return Variation(self.whole.name, label, len(order), average, self._std_dev(), extremes)
+        if self.model.rows.source.may_name_people(self.whole.group_columns):
+            extremes = extremes[:0]
+        std_dev, total = self._std_dev(), self.model.variance_shares["variance"][1:].sum()
+        is_negligible = bool(std_dev < NEGLIGIBLE * np.sqrt(total))
+        return Variation(
+            self.whole.name, label, len(order), average, std_dev, is_negligible, extremes
+        )
 
     def _parts(self, cells: Array) -> list[RandomPart]:
         parts = []

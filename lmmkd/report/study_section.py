@@ -166,7 +166,7 @@ def _step_rows(subject: Subject) -> pd.DataFrame:
 def _variations(subject: Subject) -> Iterator[Part]:
     level = 1 - subject.study.options.significance
     for variation in subject.study.variations:
-        if variation.std_dev:
+        if len(variation.extremes) and not variation.is_negligible:
             yield variation_table(variation, level, subject.gap_unit)
 
 

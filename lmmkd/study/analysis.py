@@ -51,7 +51,7 @@ class ModelAnalysis:
     merge: MergeTests | None
     cell_means: tuple[Means, ...]  # those that were asked for, and those of each clear interaction
     intervals: Intervals
-    effects: pd.DataFrame  # of the groupings with few levels, with `lower` and `upper`
+    effects: pd.DataFrame  # of the groupings that are listed, with `lower` and `upper`
     diagnostics: Diagnostics
     check: Check | None
     predictions: pd.DataFrame | None
@@ -248,10 +248,7 @@ def _analyse_model(
     asked["contrast"] = (
         contrast if merge and merge.contrast and not np.isnan(merge.contrast.estimate) else None
     )
-    groupings = choice.fullest.specification.groupings
-    effects = choice.fullest.effects_of(
-        [g.name for g in groupings if g.levels * g.width <= MOST_SHOWN_LEVELS and len(g.parts) == 1]
-    )
+    effects = choice.fullest.effects_of(_listed_groupings(choice.fullest))
     reach = normal_quantile(options.level) * effects["std_error"]
     tests = tests_of(model, merge, options.significance)
     found = [
@@ -284,6 +281,17 @@ def _analyse_model(
         else None,
         proportional_odds(model, factor) if merge else None,
     )
+
+
+def _listed_groupings(model: Model) -> list[str]:
+    """Those with few levels, none of which may be a person."""
+    return [
+        grouping.name
+        for grouping in model.specification.groupings
+        if grouping.levels * grouping.width <= MOST_SHOWN_LEVELS
+        and len(grouping.parts) == 1
+        and not model.rows.source.may_name_people(grouping.group_columns)
+    ]
 
 
 def _counts(study: Study, column: str | None, fitted: Factor | None) -> pd.DataFrame:

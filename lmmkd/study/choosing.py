@@ -50,7 +50,7 @@ def ladder(workspace: Workspace, options: StudyOptions, model: Model) -> dict[st
     if not (study.default and study.default.units):
         return {"Model": model}
     attributes, units, rungs = study.default.attributes, list(study.default.units), {}
-    plain = replace(study.formula, spread=None, cautious=False)
+    plain = replace(study.default.of_one_factor.formula, spread=None, cautious=False)
     if attributes:
         papers = workspace.study(replace(options, paper=True, spread=None))
         same_rows = papers.cells.count.sum() == model.n_obs and papers.formula.random == attributes

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from lmmkd.data import OTHER_BATTERY, Source, find_column, label, ordered_levels
+from lmmkd.data import OTHER_BATTERY, SECOND_FACTOR, Source, find_column, label, ordered_levels
 from lmmkd.decisions import Decision
 from lmmkd.errors import DataError
 from lmmkd.formula import Formula
@@ -48,12 +48,15 @@ def describe(workspace: Workspace, options: ModelOptions) -> Description:
     if sample is not source:
         notes.append("This table is large, so the counts are of evenly spaced parts of it.")
     of_columns = _in_formula(study) if study and not study.recipe else source.decisions(factor)
-    units = {role: name for role, name in (("user", roles.user), ("item", roles.item)) if name}
+    second = [d for d in (study.decisions if study else ()) if d.decision == SECOND_FACTOR]
+    named = (("user", roles.user), ("item", roles.item))
+    units = {role: name for role, name in named if name and all(d.column != name for d in second)}
     groups = [
         *units.items(),
         *(("cluster", d.column) for d in of_columns if d.decision == "cluster"),
     ]
     groups += [("factor", factor)] if factor and factor not in units.values() else []
+    groups += [(SECOND_FACTOR, each.column) for each in second]
     labelled = sample.with_labels(name for _, name in groups)
     wanted = [*(name for _, name in groups), *filter(None, [roles.rating])]
     rows = labelled.frame(wanted or source.columns[:1])
@@ -62,7 +65,7 @@ def describe(workspace: Workspace, options: ModelOptions) -> Description:
     if len(units) == 2 and len(pairs := rated[list(units.values())].dropna()):
         repeated = int(pairs.duplicated().sum())
         share = (len(pairs) - repeated) / float(pairs.nunique().prod())
-    role_of = {each.column: each.decision for each in reversed(of_columns)}
+    role_of = {each.column: each.decision for each in reversed([*second, *of_columns])}
     return Description(
         source,
         len(rows),

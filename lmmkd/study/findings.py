@@ -163,6 +163,13 @@ def _variation(variation: Variation, merge: MergeTests, words: Words) -> Iterato
     if not variation.std_dev:
         yield f"{gap} shows no sign of varying from {noun} to {noun}."
         return
+    size = f"a standard deviation of {variation.std_dev:.2g} {words.unit}"
+    if variation.is_negligible:
+        yield f"{gap} seems much the same from {noun} to {noun}, with {size}."
+        return
+    if extremes.empty:
+        yield f"{gap} varies from {noun} to {noun}, with {size}."
+        return
     error = extremes["std_error"].median()
     first, last = (
         f"{row.level} ({signed(row.gap, error)}, from {signed(row.lower, error)} to "
@@ -170,8 +177,8 @@ def _variation(variation: Variation, merge: MergeTests, words: Words) -> Iterato
         for row in extremes.iloc[[0, -1]].itertuples()
     )
     yield (
-        f"{gap} varies from {noun} to {noun}, with a standard deviation of "
-        f"{variation.std_dev:.2g} {words.unit}: it is highest for {first} and lowest for {last}."
+        f"{gap} varies from {noun} to {noun}, with {size}: it is highest for {first} and "
+        f"lowest for {last}."
     )
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from lmmkd.data import find_column
-from lmmkd.decisions import Decision
+from lmmkd.data import SECOND_FACTOR, find_column
 from lmmkd.errors import DataError, LimitError, ModelError
 from lmmkd.families.fitting import fit_cells
 from lmmkd.formula import names_in
@@ -14,10 +13,10 @@ from lmmkd.model.rows import rows_for
 from lmmkd.model.variables import Factor
 from lmmkd.options import MeansOptions, ModelOptions
 from lmmkd.study.default import factorial
+from lmmkd.study.default.factorial import MOST_FACTORS
 from lmmkd.study.verdict import Test
 from lmmkd.study.workspace import Workspace
 
-MOST_FACTORS = 4  # in a default model
 MOST_SHOWN_CELLS = 60
 
 
@@ -79,24 +78,23 @@ def _default_model(workspace: Workspace, options: ModelOptions, factors: list[st
     studies = [workspace.study(replace(options, factor=factor)) for factor in factors]
     if len(studies) == 1:
         return studies[0].model()
-    each, first = [study.default for study in studies if study.default], studies[0]
+    first, defaults = studies[0], [study.default for study in studies if study.default]
+    each = [own.of_one_factor for own in defaults]
+    unasked = {o.factor: o for own in defaults for o in own.crosses if o.factor not in factors}
+    added = list(unasked)[: MOST_FACTORS - len(factors)]
+    each += [unasked[name] for name in added]
     formula = factorial.crossed(each)
     rows = rows_for(formula, first.source, options.weights, first.rows.index)
     cells = rows.tally(workspace.mapper, workspace.progress)
     formula, own = factorial.with_cells(formula, each, cells)
-    # What a model of one factor said of the others, or of the units' cells, no longer holds.
     kept = [
         decision
-        for study, factor in zip(studies, factors, strict=True)
-        for decision in study.decisions
-        if decision.decision != "own effect" and decision.column not in set(factors) - {factor}
+        for decision in factorial.lasting_decisions(each)
+        if decision.decision != SECOND_FACTOR or decision.column in added
     ]
-    once: dict[tuple[str, str], Decision] = {}
-    for decision in kept:
-        once.setdefault((decision.column, decision.decision), decision)
     scale = rows.source.scale if formula.distribution.has_categories else None
     likelihood = fit_cells(formula, cells, options, workspace.progress, scale)
-    return Model(likelihood, rows, (*once.values(), *own), first.is_paper)
+    return Model(likelihood, rows, (*kept, *own), first.is_paper)
 
 
 def _split(names: Sequence[str], known: Collection[str]) -> tuple[str, ...]:

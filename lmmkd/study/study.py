@@ -20,8 +20,9 @@ from lmmkd.model.variables import learn_factor
 from lmmkd.options import ModelOptions
 from lmmkd.progress import Progress, silent
 from lmmkd.study.default.distribution import distribution_for
+from lmmkd.study.default.model import DefaultModel
 from lmmkd.study.default.recipe import Recipe, recipe_for, spread_column
-from lmmkd.study.default.terms import DefaultModel, default_model
+from lmmkd.study.default.terms import default_model
 
 
 class Study:
@@ -111,7 +112,7 @@ class Study:
     def check_contrast(self, text: str | None) -> None:
         """Find a misspelt level now, before any fit."""
         if text and self.recipe:
-            (expression,) = self.formula.fixed.variables
+            expression = self.formula.fixed.variables[0]
             factor = learn_factor(expression, self.cells.columns, self.cells.count)
             parse_contrast(text, list(map(label, factor.declared)))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from lmmkd.inference.contrasts import ContrastTest
 from lmmkd.inference.merge import MergeTests
+from lmmkd.model.hypotheses import find_factor
 from lmmkd.model.result import Model
 from lmmkd.model.tails import t_quantile
 
@@ -47,6 +48,10 @@ def tests_of(model: Model, merge: MergeTests | None, alpha: float) -> tuple[Test
             Test("term", t.term, t.p_value, alpha / len(terms)) for t in terms.itertuples()
         )
     terms = terms[terms["type"] == "interaction"]
+    if model.cautious:  # Nobody asked about the second factors of a default model.
+        own = find_factor(model.specification, merge.factor)[1].expression
+        of_factor = [":".join(map(str, t)) for t in model.specification.fixed.terms if own in t]
+        terms = terms[terms["term"].isin(of_factor)]
     part = alpha / (1 + len(terms))
     tests = [Test("interaction", t.term, t.p_value, part) for t in terms.itertuples()]
     contrast, overall = merge.contrast, merge.overall

@@ -17,13 +17,15 @@ from lmmkd.data.levels.ages import is_age_in_years
 from lmmkd.data.readers.kinds import FEW_LEVELS
 from lmmkd.data.roles import codes, evidence
 from lmmkd.data.roles.groupings import FEWEST_GROUPS, Groupings
-from lmmkd.data.roles.hints import Roles, hint_of
+from lmmkd.data.roles.hints import Roles, counts_repeats, hint_of
 from lmmkd.data.roles.restarts import doubt
 from lmmkd.data.roles.summary import Summary
 from lmmkd.data.roles.units import Units
 from lmmkd.decisions import Decision
 
 _MANY_GROUPS = 9  # From here, schools or clinics are sampled units, more than facts about users.
+_MOST_BLANK = 0.05  # Of a second factor, whose blanks cost their rows.
+SECOND_FACTOR = "second factor"
 _PURPOSES = {
     "user": "says who rated",
     "item": "says what was rated",
@@ -53,6 +55,17 @@ class Assignment:
     @cached_property
     def clusters(self) -> tuple[str, ...]:
         return tuple(name for name, found in self._others.items() if found.decision == "cluster")
+
+    @cached_property
+    def second_factors(self) -> tuple[str, ...]:
+        """Conditions with too few levels to stand for others. An item may be one, unless the user
+        or the format said that it is the item."""
+        item = self._units.user_and_item[1]
+        is_guessed = item and not self._table.given.item and item.name != self._all.factor
+        return (
+            *([item.name] if item and is_guessed and self._has_few_levels(item) else []),
+            *(name for name, found in self._others.items() if found.decision == SECOND_FACTOR),
+        )
 
     @cached_property
     def decisions(self) -> tuple[Decision, ...]:
@@ -128,7 +141,25 @@ class Assignment:
             return "left out", "is mostly blank"
         if column.has_stray_words and column.hint == "person":
             return "left out", "has words among its numbers. Mend them, or name them with --missing"
+        if self._is_a_condition(column, user, item):
+            return SECOND_FACTOR, "is a planned condition with few levels"
         return self._judge_grouping(column, user, item)
+
+    def _has_few_levels(self, column: Summary) -> bool:
+        is_filled = column.sizes.sum() >= (1 - _MOST_BLANK) * len(column.codes)
+        return bool(self._all.studied and 1 < column.count < FEWEST_GROUPS and is_filled)
+
+    def _is_a_condition(self, column: Summary, user: Summary | None, item: Summary | None) -> bool:
+        """Only the design can show that. Adjusting for an outcome could hide a gap."""
+        studied, unit = self._all.studied, user if user and user.repeats else item
+        if not (studied and unit and self._has_few_levels(column)):
+            return False
+        if column.hint == "user" or counts_repeats(column.name):
+            return False
+        if column.describes(item) or column.describes(studied) or studied.describes(column):
+            return False
+        groups = (unit.codes, codes.paired(unit.codes, studied.codes))
+        return any(codes.is_dealt_evenly(each, column.codes) for each in groups)
 
     def _is_fact(self, column: Summary, user: Summary | None, item: Summary | None) -> bool:
         """Whether it puts people in groups. A name or an address would only repeat the user."""
@@ -195,7 +226,10 @@ class Assignment:
         if whole and (column.hint or column.count < FEWEST_GROUPS):
             return "left out", f"describes each {whole.name}, whose own term covers it"
         if column.count < FEWEST_GROUPS:
-            return "left out", "has too few levels for a random term. A --formula can adjust for it"
+            return "left out", (
+                "has too few levels for a random term, and is not balanced as a planned condition "
+                f"is. If it is one, give `means` --by {shlex.quote(column.name)}"
+            )
         if column.hint == "occasion" and not column.is_numbers and not column.is_date:
             return cluster
         if column.is_date or column.hint or (whole and column.is_numbers):
@@ -235,6 +269,10 @@ class Settled(NamedTuple):
     @property
     def clusters(self) -> tuple[str, ...]:
         return tuple(each.column for each in self.decisions if each.decision == "cluster")
+
+    @property
+    def second_factors(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def decisions(self) -> tuple[Decision, ...]:

@@ -69,6 +69,24 @@ def is_crossed_by_design(first: np.ndarray, second: np.ndarray) -> bool:
     return expected - shared > 3 * expected**0.5
 
 
+def is_dealt_evenly(groups: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether every group has a few levels in more equal shares than chance would deal them.
+
+    It is the lower tail of Pearson's test. A planned condition passes, and an answer does not.
+    """
+    from scipy.special import chdtr
+
+    both, width = (groups >= 0) & (codes >= 0), level_count(codes)
+    table = np.bincount(groups[both] * width + codes[both], minlength=level_count(groups) * width)
+    table = table.reshape(-1, width)
+    table = table[table.sum(axis=1) > 1]
+    if len(table) < 2 or not table.any(axis=0).all():
+        return False
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    statistic, df = (np.square(table - expected) / expected).sum(), (len(table) - 1) * (width - 1)
+    return bool(statistic < df / 2 and chdtr(df, statistic) < 0.002)
+
+
 def is_balanced(sizes: np.ndarray) -> bool:
     """Whether many groups are more alike in size than chance would make them."""
     return len(sizes) > 4 and sizes.mean() >= 2 and sizes.var() < 0.05 * sizes.mean()

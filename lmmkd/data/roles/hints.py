@@ -58,6 +58,7 @@ _WORDS: dict[Hint, tuple[str, ...]] = {
         replicate rep repetition"""
     ),
 }
+_REPEATS = _listed("trial order position block run replicate rep repetition repeat")
 _ID_WORDS = ("id", "code", "no", "nr", "num", "number", "key", "name", "uuid")
 
 
@@ -102,6 +103,12 @@ def names_an_id(column: str) -> bool:
         [column], USER_NAMES + ITEM_NAMES + _WORDS["group"]
     )
     return bool(is_plain and is_id and hint_of(column) in ("user", "item", "id", "group"))
+
+
+def counts_repeats(column: str) -> bool:
+    """Such as trial or rep_no, whose levels are no conditions."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)}
+    return not words.isdisjoint(_REPEATS) and words <= {*_REPEATS, *_ID_WORDS}
 
 
 def hint_of(column: str) -> Hint:

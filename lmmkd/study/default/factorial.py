@@ -5,21 +5,86 @@ combination of the factors that vary within it, wherever its rows repeat. In a b
 those are the error terms of a repeated-measures analysis of variance.
 """
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import TypeVar
 
-from lmmkd.data import repeats
+import numpy as np
+
+from lmmkd.arrays import Array
+from lmmkd.data import SECOND_FACTOR, repeats
 from lmmkd.decisions import Decision
 from lmmkd.formula import Call, Formula, Name, RandomTerm, Term, Terms, is_call, names_in
 from lmmkd.model.cells import Cells
-from lmmkd.model.columns import Column
+from lmmkd.model.columns import Column, as_labels
 from lmmkd.model.variables import group_labels
-from lmmkd.study.default.terms import FEWEST_REPLICATES, DefaultModel
+from lmmkd.study.default.model import FEWEST_REPLICATES, DefaultModel
+from lmmkd.study.default.recipe import Recipe, Unit
 
+MOST_FACTORS = 4
+MOST_COMBINATIONS = 120  # of the levels of factors that are crossed unasked
 Item = TypeVar("Item")
 _INTERCEPT = Terms(True, ())
+
+
+def second_factors(recipe: Recipe, level: Array, cells: Cells) -> tuple[Recipe, list[Unit]]:
+    """The units with few levels that these rows cross in full with the factor, whose `level` each
+    cell has. The recipe comes back with the decisions, and without conditions that cannot be."""
+    found: list[Unit] = []
+    for unit in (unit for unit in recipe.units if unit.is_few):
+        name, labels = unit.name, as_labels(cells.columns[unit.name])
+        width = len(labels.levels)
+        finer, size = level * np.intp(width) + labels.codes, (int(level.max()) + 1) * width
+        has_room = size <= MOST_COMBINATIONS and len(found) + 1 < MOST_FACTORS
+        if width > 1 and has_room and np.bincount(finer, cells.count, size).min() > 1:
+            level = finer
+            found.append(unit)
+            option = f"--item-column {shlex.quote(name)}" if unit.role == "item" else "a --formula"
+            why = (
+                f"{name} has {width} levels, too few to stand for others, so it is a second "
+                f"factor. The effect of {recipe.factor} may depend on it, and is averaged over "
+                f"these very levels. To take them for a sample, give {option}."
+            )
+            decision = Decision(name, SECOND_FACTOR, why)
+        elif unit.role == "condition":
+            why = (
+                f"In these rows {name} has one level, or its combinations with {recipe.factor} "
+                "are too thin or too many for it to be a second factor."
+            )
+            recipe, decision = recipe.without([name]), Decision(name, "left out", why)
+        else:
+            continue
+        others = (each for each in recipe.decisions if each.column != name)
+        recipe = replace(recipe, decisions=(*others, decision))
+    return recipe, found
+
+
+def joined(each: Sequence[DefaultModel], cells: Cells) -> DefaultModel:
+    """From each factor's default model, on `cells` that tell all their columns apart."""
+    formula, of_cells = with_cells(crossed(each), each, cells)
+    factors = {own.factor for own in each}
+    units = {
+        unit: tuple(t for t in formula.random if t.group[: len(terms[0].group)] == terms[0].group)
+        for unit, terms in each[0].units.items()
+        if unit.name not in factors
+    }
+    decisions = (*lasting_decisions(each), *of_cells)
+    return DefaultModel(formula, each[0].attributes, units, decisions, tuple(each))
+
+
+def lasting_decisions(each: Sequence[DefaultModel]) -> list[Decision]:
+    """What a model of one factor said of the others, or of the units' cells, no longer holds."""
+    factors = {own.factor for own in each}
+    once: dict[tuple[str, str], Decision] = {}
+    for own in each:
+        for decision in own.decisions:
+            is_of_another = decision.column in factors - {own.factor}
+            is_outdated = is_of_another and decision.decision != SECOND_FACTOR
+            if decision.decision != "own effect" and not is_outdated:
+                once.setdefault((decision.column, decision.decision), decision)
+    return list(once.values())
 
 
 def crossed(each: Sequence[DefaultModel]) -> Formula:

@@ -14,10 +14,12 @@ from lmmkd.study.default.distribution import distribution_for
 
 @dataclass(frozen=True)
 class Unit:
-    """Something that rows share, so that they are not independent: a user, an item or a cluster."""
+    """Something that rows share, so that they are not independent: a user, an item, a cluster, or
+    a condition."""
 
     role: str
     columns: tuple[str, ...]  # several where one alone does not tell the units apart
+    is_few: bool = False  # too few to be replicates, so it is a second factor where the rows allow
 
     @property
     def name(self) -> str:
@@ -65,6 +67,12 @@ class Recipe:
         units = tuple(unit for unit in self.units if unit.name not in names)
         return replace(self, attributes=attributes, units=units)
 
+    def of_second_factor(self, unit: Unit) -> "Recipe":
+        """The recipe of a study of that unit, on the same rows."""
+        first = [] if self.in_years else [Unit("condition", (self.factor,))]
+        units = (*(each for each in self.units if each != unit), *first)
+        return replace(self, factor=unit.name, in_years=False, units=units, decisions=())
+
 
 def recipe_for(source: Source, options: ModelOptions) -> Recipe:
     if source.roles.rating is None:
@@ -97,8 +105,14 @@ def recipe_for(source: Source, options: ModelOptions) -> Recipe:
 
     roles = [("user", source.roles.user), ("item", source.roles.item)]
     roles = [] if is_paper else roles + [("cluster", name) for name in source.clusters(factor)]
+    few = () if is_paper else source.second_factors(factor)
+    roles += [("condition", name) for name in few if name != source.roles.item]
     taken = (None, factor, options.weights, *attributes)
-    units = tuple(Unit(role, source.parts(str(name))) for role, name in roles if name not in taken)
+    units = tuple(
+        Unit(role, source.parts(str(name)), name in few)
+        for role, name in roles
+        if name not in taken
+    )
     may_guess = (
         not (is_paper or options.family)
         and options.like is None

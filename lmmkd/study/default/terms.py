@@ -6,7 +6,7 @@ So a term goes in wherever the rows could show it, and stays even if its varianc
 """
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,25 +21,26 @@ from lmmkd.model.checks import FEWEST_ROWS, enough_rows
 from lmmkd.model.columns import Labels, alike_rows, as_labels, holds_times
 from lmmkd.model.grouping import MAX_EFFECTS
 from lmmkd.model.variables import Factor, learn_factor
+from lmmkd.study.default import factorial
+from lmmkd.study.default.model import FEWEST_REPLICATES, DefaultModel
 from lmmkd.study.default.pooling import LevelRows, needs_full_slopes, unequal_spreads
 from lmmkd.study.default.recipe import Recipe, Unit
 
 MOST_CODES = 30  # numbers that stand for groups; any more are a measurement
-FEWEST_REPLICATES = 3  # units in which the factor varies
 _INTERCEPT = Terms(True, ())
-
-
-@dataclass(frozen=True)
-class DefaultModel:
-    formula: Formula
-    attributes: tuple[RandomTerm, ...]  # the paper's model has only these
-    units: dict[Unit, tuple[RandomTerm, ...]]
-    decisions: tuple[Decision, ...]
 
 
 def default_model(recipe: Recipe, cells: Cells) -> DefaultModel:
     """Nothing is fitted. The ratings count only in the choices of `pooling.py`."""
     enough_rows(int(cells.count.sum()), FEWEST_ROWS)
+    factor = learn_factor(_factor_expression(recipe, cells), cells.columns, cells.count)
+    recipe, others = factorial.second_factors(recipe, factor.codes(cells.columns), cells)
+    recipes = [recipe, *(recipe.of_second_factor(unit) for unit in others)]
+    each = [_of_one_factor(own, cells) for own in recipes]
+    return factorial.joined(each, cells) if others else each[0]
+
+
+def _of_one_factor(recipe: Recipe, cells: Cells) -> DefaultModel:
     expression = _factor_expression(recipe, cells)
     design = _Design(recipe, cells, learn_factor(expression, cells.columns, cells.count))
     attributes = tuple(term for name in recipe.attributes for term in design.of_attribute(name))
@@ -197,9 +198,9 @@ class _Design:
 
     def _why_apart(self, what: str, rate: float) -> str:
         return (
-            f"{what} are more spread out in some levels of {self.recipe.factor} than in others. "
-            f"With one spread for all, a test at 5% would find a false effect {rate:.1%} of the "
-            "time."
+            f"{what} look more spread out in some levels of {self.recipe.factor} than in others. "
+            f"If they are, one spread for all would make a test at 5% find a false effect "
+            f"{rate:.1%} of the time."
         )
 
     def _group(self, column: str) -> Name | Call:
