@@ -29,7 +29,7 @@ def train(
     ],
     method: Annotated[str, Option(metavar="NAME", help=f"One of {_METHODS}.")] = "mixed",
     fit: groups.Fit = "approximate",
-    like: groups.Like = 4.0,
+    like: groups.Like = None,
     seed: groups.Seed = 0,
 ) -> None:
     """Train a recommender, and save it as one file.
@@ -144,7 +144,7 @@ def evaluate(
     rank_by: _Ranking = "relevance",
     held_out: Annotated[int, Option(help="How many users to hold out.")] = 1000,
     fit: groups.Fit = "approximate",
-    like: groups.Like = 4.0,
+    like: groups.Like = None,
     seed: groups.Seed = 0,
     plot: Annotated[
         str | None,

@@ -41,6 +41,7 @@ class Dataset:
     known: tuple[Decision, ...] = ()  # About the columns whose role the format settles.
     scale: tuple[str, ...] | None = None  # As --scale gives it.
     notes: tuple[str, ...] = ()
+    battery: str = ""  # A reshaped survey's columns of ratings, as --wide names them.
 
     def __post_init__(self) -> None:
         self._positions: dict[str, np.ndarray] = {}
@@ -132,7 +133,7 @@ class Dataset:
                     kind, as_labels = Kind("category"), True
                 if as_labels or kind.dtype in ("category", "as is"):
                     words = self._scored_words(name, asked, as_labels)
-            self._scorings[name] = Scoring(name, words, bounds, as_labels)
+            self._scorings[name] = Scoring(name, self._title(name), words, bounds, as_labels)
         return self._scorings[name]
 
     def _scored_words(
@@ -146,7 +147,12 @@ class Dataset:
             found |= dict.fromkeys(map(label, values.dropna().unique()))
             if getattr(values.dtype, "ordered", False) and name not in self.ratings.codes:
                 declared = {label(x): at for at, x in enumerate(values.cat.categories, 1)}
-        return score_words(name, list(found), asked, declared) if found else None
+        return score_words(self._title(name), list(found), asked, declared) if found else None
+
+    def _title(self, name: str) -> str:
+        """What a message calls the column. A reshaped survey's rating is not in the file."""
+        is_made = self.battery and name == self.given.rating
+        return f"The battery {self.battery}" if is_made else f"Column '{name}'"
 
     def summary(self, name: str) -> Summary:
         """A column of enough rows to tell its role, however large the table."""

@@ -23,6 +23,7 @@ from lmmkd.data.readers.table import Table
 from lmmkd.data.roles.hints import Roles, by_name, names_an_id
 from lmmkd.data.scales.scoring import UnknownOrderError, parse_scale
 from lmmkd.data.source import Source
+from lmmkd.data.surveys.previews import STATUS
 from lmmkd.data.surveys.reshaping import OTHER_BATTERY, reshaped
 from lmmkd.errors import DataError, OptionError, did_you_mean, listing
 from lmmkd.options import DataOptions, SelectionOptions
@@ -77,7 +78,7 @@ def open_source(
 
 
 def open_data(options: DataOptions) -> Source:
-    return open_source(
+    source = open_source(
         options.data,
         roles=Roles(options.user_column, options.item_column, options.rating_column),
         users=options.users,
@@ -86,6 +87,7 @@ def open_data(options: DataOptions) -> Source:
         scale=options.scale,
         missing=options.missing,
     )
+    return source if options.keep_previews else source.without_previews()
 
 
 def read(
@@ -102,7 +104,8 @@ def read(
     `data` is a MovieLens folder or zip, a table, a frame, or "demo", "ml-1m" or "ml-100k".
     `movie` is an id or a title, and `where` holds conditions such as "gender=F" or "age>=35-44".
     Columns named in `labels` may mix numbers and words, as zip codes do. The other options are
-    `users`, `items`, `wide`, `scale`, `missing`, `user_column`, `item_column` and `rating_column`.
+    `users`, `items`, `wide`, `scale`, `missing`, `keep_previews`, `user_column`, `item_column` and
+    `rating_column`. If a survey's previews are left out, `attrs["notes"]` says so.
     """
     source = open_data(DataOptions.typed(data=data, **options))
     found = source._data
@@ -118,6 +121,8 @@ def read(
         frame[name] = np.asarray(frame[name])
     if not isinstance(data, str | os.PathLike):
         frame = frame.copy()  # Editing the result must not reach the caller's own data.
+    if source._previews:
+        frame.attrs["notes"] = [source._previews.note]
     if source.credit:
         frame.attrs[_ORIGIN] = {key: getattr(source, key) for key in _ORIGIN_FIELDS}
     return frame
@@ -163,7 +168,8 @@ def _blanked(table: Table, missing: Sequence[str], roles: Roles) -> Table:
         return table
     given = f"{roles.user}:{roles.item}".casefold().split(":")
     ids = [name for name in table.columns if name.casefold() in given or names_an_id(name)]
-    return with_missing(table, missing, ids)
+    statuses = [STATUS] if STATUS in table.texts else []  # Qualtrics codes spam as 8.
+    return with_missing(table, missing, [*ids, *statuses])
 
 
 def _recbole(name: str, files: Sequence[File]) -> Source | None:

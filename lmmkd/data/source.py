@@ -21,6 +21,7 @@ from lmmkd.data.roles.people import may_name_people
 from lmmkd.data.scales.scoring import Scale, Scoring
 from lmmkd.data.selection.choosing import Chooser
 from lmmkd.data.selection.conditions import Condition
+from lmmkd.data.surveys.previews import Previews, find_previews
 from lmmkd.data.surveys.reshaping import only_battery
 from lmmkd.decisions import Decision
 from lmmkd.errors import DataError
@@ -50,6 +51,7 @@ class Source:
     _factor: str | None = field(default=None, repr=False)
     _response: str | None = field(default=None, repr=False)  # By default, the rating.
     _scores: bool = field(default=True, repr=False)
+    _previews: Previews | None = field(default=None, repr=False)  # That are left out.
 
     @property
     def roles(self) -> Roles:
@@ -116,10 +118,27 @@ class Source:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about how the data were read."""
+        notes = (*self._data.notes, *([self._previews.note] if self._previews else []))
         scale = scoring.scale if (scoring := self._scoring) else None
         if scoring and scale and not all(map(is_number, scale.words)):
-            return (*self._data.notes, f"The words in {scoring.column} are scored {scale}.")
-        return self._data.notes
+            return (*notes, f"The words in {scoring.column} are scored {scale}.")
+        return notes
+
+    @property
+    def has_every_row(self) -> bool:
+        return not self._conditions
+
+    @property
+    def is_reshaped(self) -> bool:
+        """Whether it came from a survey's row for each person. A blank answer then has no row."""
+        return bool(self._data.battery)
+
+    @property
+    def declared_range(self) -> tuple[float, float] | None:
+        """The ends of the rating's scale, if --scale or the rating's words give them."""
+        if (scoring := self._scoring) and (scale := scoring.scale):
+            return scale.values[0], scale.values[-1]
+        return scoring.bounds if scoring else None
 
     @property
     def scale(self) -> Scale | None:
@@ -164,6 +183,12 @@ class Source:
         return replace(
             self, _labels=frozenset([*(self._labels or ()), *_own(self._spelt(columns))])
         )
+
+    def without_previews(self) -> "Source":
+        """Without the responses that a survey tool marks as previews, tests or spam."""
+        if self._previews or not (found := find_previews(self._data)):
+            return self
+        return replace(self, _previews=found, _conditions=(*self._conditions, found.without))
 
     def narrowed(self, options: SelectionOptions) -> "Source":
         """The ratings that the options choose. With no choice, this very source.
@@ -210,10 +235,11 @@ class Source:
 
     def no_rows(self) -> DataError:
         """The error to raise when the partitions hold no row between them."""
-        if not self._conditions:
-            return DataError(f"There are no rows in {self.name}.")
+        aside = f" {self._previews.note}" if self._previews else ""
+        if not self.selection_label:
+            return DataError(f"There are no rows in {self.name}.{aside}")
         return DataError(
-            f"No rows of {self.name} match the selection ({self.selection_label}). Widen it."
+            f"No rows of {self.name} match the selection ({self.selection_label}). Widen it.{aside}"
         )
 
     def checksum(self) -> str:

@@ -19,10 +19,10 @@ _MODEL_COLUMNS = [
     "n_obs",
     "n_params",
     "log_likelihood",
-    "log_likelihood_error",
     "aic",
     "bic",
     "singular",
+    "log_likelihood_error",
 ]
 _TEST_COLUMNS = ["reduced", "full", "chi_square", "df", "p_value", "p_boundary"]
 

@@ -27,6 +27,8 @@ class DataOptions(Options):
     """The ratings' range (1..5), or their words from the lowest to the highest."""
     missing: tuple[str, ...] = ()
     """More spellings of a missing value, such as 99."""
+    keep_previews: bool = False
+    """Keep the responses that Qualtrics marks as previews, tests or spam."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,7 @@ class SelectionOptions(Options):
     movie: Any = None
     """A movie, by id or title, or a list of them."""
     genre: Any = None
-    """Movies that list this genre, or any of a list."""
+    """Movies that list this genre, or any of a list. A+B means both."""
     where: tuple[str, ...] = ()
     """Conditions on rows, each COLUMN=VALUE, or with !=, <, <=, > or >=."""
 

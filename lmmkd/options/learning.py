@@ -15,8 +15,8 @@ RevealOrder = Literal["random", "time"]
 class LearningOptions(SelectionOptions):
     fit: HierarchicalFit = "approximate"
     """How bhm and bhmc are fitted."""
-    like: float = 4.0
-    """The least rating that counts as a like."""
+    like: float | None = None
+    """The least rating that counts as a like. The default suits the scale, and is 4 of 5."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -81,7 +81,7 @@ def evaluate(
     order: RevealOrder = "random",
     rank_by: RankBy = "relevance",
     fit: HierarchicalFit = "approximate",
-    like: float = 4.0,
+    like: float | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Evaluation:

@@ -10,6 +10,7 @@ from lmmkd.data import AGE_BANDS, Source, band_codes, label, usual_column
 from lmmkd.errors import DataError, LimitError, OptionError, listing
 from lmmkd.recommend.catalog import Catalog
 from lmmkd.recommend.history import UNKNOWN, History, starts_of
+from lmmkd.recommend.likes import default_like
 
 MAX_LEVELS = 100
 MAX_GENRES = 500
@@ -17,7 +18,7 @@ RARE_GENRE = 20  # Ratings. Small data lower the bar.
 TIME_NAMES = ("timestamp", "time", "datetime", "date", "ratedat", "createdat")
 
 
-def prepare(source: Source, like: float) -> tuple[Catalog, History, list[str]]:
+def prepare(source: Source, like: float | None) -> tuple[Catalog, History, list[str]]:
     """The names, the arrays, and notes on what was left out."""
     columns = _role_columns(source)
     notes = list(source.notes)
@@ -46,6 +47,10 @@ def prepare(source: Source, like: float) -> tuple[Catalog, History, list[str]]:
         levels=levels,
         columns=columns,
     )
+    is_given = like is not None
+    if like is None:
+        like, said = default_like(ratings[order], source.declared_range)
+        notes += said
     history = History(
         starts=starts_of(np.bincount(users[order])),
         items=items[order],
@@ -58,7 +63,7 @@ def prepare(source: Source, like: float) -> tuple[Catalog, History, list[str]]:
     if time:
         history = _with_times(history, rows[time].iloc[order], notes)
     check_likes(history)
-    if like < np.mean(history.scale):
+    if is_given and like < np.mean(history.scale):
         low, high = history.scale
         notes.append(
             f"A like is a rating of {like:g} or more, which is low on a scale of {low:g} to "

@@ -29,7 +29,7 @@ def train(
     *,
     method: str = "mixed",
     fit: HierarchicalFit = "approximate",
-    like: float = 4.0,
+    like: float | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Recommender:

@@ -37,7 +37,7 @@ def simple_model_key(source: Source) -> Block:
     return Paragraph(
         f"{capitalised(simple_model_name(source))} ignores who gave each rating and what it was "
         f"for. It counts one person's many ratings as many people, and compares groups that may "
-        f"have rated different {items}. The full model allows for both, so it is the one to "
+        f"have rated different {items}. The default model allows for both, so it is the one to "
         "believe." + f" The simpler one is from {CHEN}." * is_movielens(source),
         "note",
     )

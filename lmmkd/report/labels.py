@@ -12,6 +12,7 @@ from lmmkd.model.result import Model
 from lmmkd.model.variables import Factor
 from lmmkd.report.blocks import Block, Table
 
+FIRST_LESS_SECOND = "A difference is the first mean less the second."
 DF_METHODS = {"satterthwaite": "Satterthwaite", "kenward-roger": "Kenward and Roger"}
 _INTERCEPT = "(Intercept)"
 

@@ -13,7 +13,7 @@ from lmmkd.report.blocks import (
     text,
     to_precision_of,
 )
-from lmmkd.report.labels import DF_METHODS
+from lmmkd.report.labels import DF_METHODS, FIRST_LESS_SECOND
 from lmmkd.study.wording import in_prose
 
 _ADJUSTED = {"holm": "Holm p", "tukey": "Tukey p"}
@@ -61,8 +61,8 @@ def means_view(means: Means) -> list[Block]:
     if means.by and means.adjust != "none":
         comparisons = f"p is adjusted within each {in_prose(means.by)}. {comparisons}"
     pair: Columns = {
-        "a": ("Level", text),
-        "b": ("Less", text),
+        "a": ("First", text),
+        "b": ("Second", text),
         "difference": ("Difference", number),
     }
     contrast: Columns = {"contrast": ("Contrast", text), "estimate": ("Estimate", number)}
@@ -80,7 +80,7 @@ def means_view(means: Means) -> list[Block]:
             f"Differences in {factor}{within}",
             means.pairs,
             by_in_pairs | pair | compared(means.adjust),
-            comparisons,
+            f"{FIRST_LESS_SECOND} {comparisons}",
         ),
         Table(
             f"Contrasts of {factor}{within}",

@@ -16,6 +16,7 @@ from lmmkd.report.blocks import (
     text,
     to_precision_of,
 )
+from lmmkd.report.labels import FIRST_LESS_SECOND
 
 _PAIR_TESTS = {"likelihood ratio": "likelihood ratio, ML", "t": "t"}
 
@@ -33,25 +34,20 @@ def pairs_table(merge: MergeTests, unit: str = "") -> Table:
         f"Tests of pooling two levels of {merge.factor} ({_PAIR_TESTS[merge.test]})",
         merge.pairs,
         {
-            "a": ("Level", text),
-            "b": ("Less", text),
+            "a": ("First", text),
+            "b": ("Second", text),
             "difference": (_in("Difference", unit), number),
             **evidence,
             "p_value": ("p", p_value),
             "p_adjusted": ("Holm p", p_value),
             "differ": ("Differ", lambda differ: "yes" if differ else ""),
         },
+        FIRST_LESS_SECOND,
     )
 
 
 def groups_view(merge: MergeTests, unit: str = "") -> list[Block]:
     number = to_precision_of(merge.groups["std_error"])
-    stepwise = "finds that every pair differs"
-    if merge.stepwise_stop:
-        a, b = merge.stepwise_stop
-        stepwise = (
-            f"stops at {a} and {b}, after {merge.stepwise_passed} of {len(merge.pairs)} pairs"
-        )
     return [
         Table(
             "Level means",
@@ -70,9 +66,19 @@ def groups_view(merge: MergeTests, unit: str = "") -> list[Block]:
             else _overall_line(merge),
             "strong",
         ),
-        Paragraph(f"A stepwise rule, which tests the largest difference first, {stepwise}."),
+        *_stepwise(merge),
         *notes(merge.notes),
     ]
+
+
+def _stepwise(merge: MergeTests) -> list[Block]:
+    if len(merge.pairs) == 1:  # Its one step is the test above.
+        return []
+    outcome = "finds that every pair differs"
+    if merge.stepwise_stop:
+        a, b = merge.stepwise_stop
+        outcome = f"stops at {a} and {b}, after {merge.stepwise_passed} of {len(merge.pairs)} pairs"
+    return [Paragraph(f"A stepwise rule, which tests the largest difference first, {outcome}.")]
 
 
 def _in(heading: str, unit: str) -> str:

@@ -116,7 +116,7 @@ def _compared(means: Means, table: str, adjust: str) -> Iterator[str]:
         adjusted = f"{adjust.capitalize()}-adjusted " * (row["p_adjusted"] != row["p_value"])
         yield capitalised(
             f"{f'with {where}, ' * bool(where)}{opening} "
-            f"{_estimate(value, row['std_error'], limits, means.level)}, "
+            f"{_estimate(value, row['std_error'], limits, means.level, bool(adjusted))}, "
             f"{_t(row['t_value'], row['df'])}, "
             f"{adjusted}{_p(row['p_adjusted'])}, d = {_minus(format(row['effect_size'], 'z.2f'))}."
         )
@@ -129,12 +129,18 @@ def _difference(factor: str, a: str, b: str, difference: float, is_clear: bool) 
 
 
 def _estimate(
-    value: float, error: float, limits: tuple[float, float] | None = None, level: float = 0.95
+    value: float,
+    error: float,
+    limits: tuple[float, float] | None = None,
+    level: float = 0.95,
+    is_p_adjusted: bool = False,
 ) -> str:
+    """Beside an adjusted p the interval is marked, since it may exclude zero where p does not."""
     number = to_precision_of([3 * error])
     stated = f"{number(value)}, SE = {number(error)}"
     if limits:
-        stated += f", {100 * level:g}% CI [{number(limits[0])}, {number(limits[1])}]"
+        kind = "unadjusted " * is_p_adjusted
+        stated += f", {kind}{100 * level:g}% CI [{number(limits[0])}, {number(limits[1])}]"
     return _minus(stated)
 
 

@@ -159,7 +159,7 @@ def _step_rows(subject: Subject) -> pd.DataFrame:
     steps = subject.study.steps
     labels = [re.sub(r"^With the (.*) terms?$", r"Allowing for \1", step.name) for step in steps]
     labels[0] = labels[0].replace(PAPERS, capitalised(simple_model_name(subject.source)))
-    labels[-1] = "The full model"
+    labels[-1] = "The default model"
     return pd.DataFrame([step.contrast.as_dict() for step in steps]).assign(label=labels)
 
 

@@ -28,7 +28,10 @@ def summary_table(results: Results) -> Table:
         "section": ("Study", text),
         "outcome": ("Verdict", text),
         "contrast": ("Gap", text),
-        "default": ("Fitted model" if any(map(_has_own_formula, studies)) else "Full model", str),
+        "default": (
+            "Fitted model" if any(map(_has_own_formula, studies)) else "Default model",
+            str,
+        ),
         "paper": (simple, str),
         "level": ("Confidence", "{:g}%".format),
         "ratings": ("Ratings", count),

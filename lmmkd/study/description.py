@@ -66,10 +66,16 @@ def describe(workspace: Workspace, options: ModelOptions) -> Description:
         repeated = int(pairs.duplicated().sum())
         share = (len(pairs) - repeated) / float(pairs.nunique().prod())
     role_of = {each.column: each.decision for each in reversed([*second, *of_columns])}
+    columns = pd.DataFrame(
+        [_column(labelled, n, role_of[n]) for n in source.columns], columns=_FACTS
+    )
+    if source.is_reshaped and share is not None:  # Its blank answers have no rows.
+        unanswered = pairs.nunique().prod() - len(pairs.drop_duplicates())
+        columns.loc[columns["column"] == roles.rating, "missing"] += unanswered
     return Description(
         source,
         len(rows),
-        pd.DataFrame([_column(labelled, n, role_of[n]) for n in source.columns], columns=_FACTS),
+        columns,
         _scale(source, rated),
         pd.DataFrame(_group(role, rated[name]) for role, name in groups),
         share,

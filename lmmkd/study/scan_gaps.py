@@ -32,7 +32,9 @@ def with_gap_tests(slices: pd.DataFrame) -> pd.DataFrame:
         return pd.Series(benjamini_hochberg(p.to_numpy()), p.index).reindex(gaps.index)
 
     relative = slices["contrast"] - overall_gap(slices)
-    return slices.assign(
+    # Programs read CSV by position, so `df` follows the columns that 0.1.0 had.
+    return slices.drop(columns="df").assign(
+        df=slices["df"],
         contrast_q_value=q_values(slices["contrast"]),
         relative=relative,
         relative_q_value=q_values(relative),

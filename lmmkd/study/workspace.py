@@ -37,7 +37,7 @@ class Workspace:
         source = self.select(options)
         key = source.selection_label, _unselected(options)
         if key not in self._studies:
-            index = self.index if source is self.source else None
+            index = self.index if source is self.source and source.has_every_row else None
             self._studies[key] = Study(source, key[1], self.mapper, self.progress, index)
         return self._studies[key]
 

@@ -130,6 +130,18 @@ def test_a_delta_table_is_refused_by_name(tmp_path):
         read(tmp_path)
 
 
+@pytest.mark.parametrize("log", ["00001-a.metadata.json", "v2.gz.metadata.json"])
+@pytest.mark.parametrize("named", ["", "data"])
+def test_so_is_an_iceberg_table_with_no_version_hint(tmp_path, log, named):
+    for folder in ("metadata", "data"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "metadata" / log).write_text("{}")
+    for y, name in enumerate(["old", "new"]):
+        pd.DataFrame({"y": [y]}).to_parquet(tmp_path / "data" / f"{name}.parquet")
+    with pytest.raises(DataError, match="an Iceberg table"):
+        read(tmp_path / named)
+
+
 def test_cells_that_span_lines_are_left_as_they_are(saved):
     notes = ["a\n,,\n  \nb", 'he said, "no" to it', "c\r\n\r\nd"] * 40
     text = pd.DataFrame({"note": notes, "y": 1}).to_csv(index=False) + ',\n"e", "1"\n'

@@ -58,7 +58,8 @@ def test_qualtrics(tmp_path, name, answers):
         ["*Green..*Grey", "Q2_3"],
     ):
         assert_is_the_survey(as_ratings(path, wide=wide), "what is your gender?")
-    assert "--where 'Status!=Survey Preview'" in as_ratings(path).notes[1]
+    assert len(read(path, wide="Q2_*")) == 114
+    assert len(read(path, wide="Q2_*", keep_previews=True)) == 120
     assert len(read(path, wide="Q2_*", where="Status!=Survey Preview")) == 114
 
 

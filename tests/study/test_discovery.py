@@ -156,3 +156,16 @@ def test_a_search_that_finds_nothing_says_so_everywhere(command):
     assert "Nothing stands out from chance" in Path("out/report.html").read_text()
     assert command("discover", "t.csv", "--csv").out.startswith("attribute,scope,slice,")
     assert command("discover", "t.csv", "--json").json()["findings"] == []
+
+
+@pytest.mark.parametrize("column", ["genres", "shelf"])
+def test_a_findings_command_studies_only_the_rows_that_were_searched(command, column):
+    user, item = np.indices((200, 40)).reshape(2, -1)
+    kinds = ["A|B", "A|C", "A|D", "B|D"] if column == "genres" else list("BCDE")
+    rating = np.random.default_rng(0).normal(size=len(user)) + (item % 4 == 0) * (user % 2)
+    table = {"user": user, "item": item, "gender": np.where(user % 2, "F", "M"), "rating": rating}
+    pd.DataFrame(table | {column: np.array(kinds)[item % 4]}).to_csv("t.csv", index=False)
+    chosen = ["--genre=A"] if column == "genres" else [f"--where=shelf={x}" for x in "BCD"]
+    findings = command("discover", "t.csv", *chosen, "--json").json()["findings"]
+    typed = next(each["command"] for each in findings if each["slice"] == "B")
+    assert command("fit", *shlex.split(typed)[2:], "--json").json()["n_obs"] == 2000

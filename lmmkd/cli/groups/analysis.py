@@ -137,5 +137,8 @@ ContrastText = Annotated[
     str | None,
     text_option("Two sets of levels to compare, in place of the default.", '"a,b vs c,d"'),
 ]
-Like = Annotated[float, Option(help="The least rating that counts as a like.")]
+Like = Annotated[
+    float | None,
+    Option(help="The least rating that counts as a like. [default: by the scale; 4 of 5]"),
+]
 Fit = Annotated[HierarchicalFit, Option(help="How bhm and bhmc are fitted.")]

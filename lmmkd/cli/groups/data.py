@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from lmmkd.cli.groups.spreading import Group, text_option
 from lmmkd.options import DataOptions, SelectionOptions
@@ -41,6 +41,9 @@ def _data(
     missing: Annotated[
         list[str] | None, text_option("This means no answer, as 99 may. Repeatable.", "VALUE")
     ] = None,
+    keep_previews: Annotated[
+        bool, Option("--keep-previews", help="Keep Qualtrics' previews, tests and spam.")
+    ] = False,
 ) -> DataOptions:
     return DataOptions.typed(**locals())
 
@@ -50,7 +53,8 @@ def _selection(
         list[str] | None, text_option("Only this movie. Repeatable.", "ID_OR_TITLE")
     ] = None,
     genre: Annotated[
-        list[str] | None, text_option("Only movies that list this genre. Repeatable.", "NAME")
+        list[str] | None,
+        text_option("Only movies that list this genre; A+B is both. Repeatable.", "NAME"),
     ] = None,
     where: Annotated[
         list[str] | None,

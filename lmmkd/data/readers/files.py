@@ -6,6 +6,7 @@ import hashlib
 import lzma
 import math
 import os
+import re
 import threading
 import zipfile
 import zlib
@@ -26,7 +27,11 @@ _DECOMPRESSORS: dict[str, Any] = {
     ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
 PARQUET_START = b"PAR1"
-_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "version-hint.text": "Iceberg"}
+_TABLE_LOGS = {
+    "Delta": re.compile(r"_delta_log"),
+    "Hudi": re.compile(r"\.hoodie"),
+    "Iceberg": re.compile(r"version-hint\.text|(v\d+|\d{5,}-.+?)(\.gz)?\.metadata\.json(\.gz)?"),
+}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
@@ -140,12 +145,24 @@ def files_within(path: Path, *, depth: int = 3) -> list[File]:
             with zipfile.ZipFile(path) as archive:
                 names = [name for name in archive.namelist() if not name.endswith("/")]
             found = {PurePosixPath(name).parts: File(path, name) for name in names}
-    if depth > 1 and (logs := _TABLE_LOGS.keys() & {part for parts in found for part in parts}):
-        raise DataError(
-            f"'{path.name}' is a {_TABLE_LOGS[logs.pop()]} table, whose files still hold deleted "
-            "rows. Export its current version as Parquet, or read it into a frame."
-        )
+    if depth > 1:
+        _refuse_logged_table(path, {part for parts in found for part in parts})
     return [found[parts] for parts in sorted(found) if not any(map(_is_hidden, parts))]
+
+
+def _refuse_logged_table(path: Path, names: set[str]) -> None:
+    """Only its log says which of such a table's files are current."""
+    beside = path.absolute().parent / "metadata"
+    if path.name == "data" and beside.is_dir():  # Iceberg's own folder of rows.
+        with reading(path.name):
+            names = names | {child.name for child in beside.iterdir()}
+    for kind, pattern in _TABLE_LOGS.items():
+        if any(map(pattern.fullmatch, names)):
+            raise DataError(
+                f"'{path.name}' holds {'an' if kind == 'Iceberg' else 'a'} {kind} table, whose "
+                "files still hold deleted rows. Export its current version as Parquet, or read it "
+                "into a frame."
+            )
 
 
 def _is_hidden(name: str) -> bool:

@@ -43,6 +43,7 @@ class Scoring:
     """How one column is scored. It travels with each chunk, so that all are scored alike."""
 
     column: str
+    title: str  # What a message calls it.
     words: Mapping[str, float] | None = None  # Rising.
     bounds: tuple[float, float] | None = None  # As the user declared them.
     as_labels: bool = False  # Whether the words must be read as ids are, with no rule of their own.
@@ -80,7 +81,7 @@ class Scoring:
         if (rows := np.flatnonzero(np.isin(numbers, strays))).size:
             texts = [f"{value:g}" for value in strays]
             raise DataError(
-                f"Column '{self.column}' runs from {low:g} to {high:g}, but has "
+                f"{self.title} runs from {low:g} to {high:g}, but has "
                 f"{listing(texts, most=5)} in {len(rows):,} of its rows, first on "
                 f"{locate(int(rows[0]))}. If that means no answer, give {_as_missing(texts[:5])}. "
                 f"Otherwise mend the file or {fix}."
@@ -109,15 +110,15 @@ def parse_scale(given: Sequence[str] | None) -> tuple[list[str], tuple[float, fl
 
 
 def score_words(
-    column: str, found: Sequence[str], asked: Sequence[str], declared: Mapping[str, float]
+    title: str, found: Sequence[str], asked: Sequence[str], declared: Mapping[str, float]
 ) -> dict[str, float]:
     """Each word's score. `asked` is the user's order, and `declared` the data's own, if any."""
     if asked:
         places = {fold(word): float(at) for at, word in enumerate(asked, 1)}
-        _refuse_words(column, [word for word in found if fold(word) not in places], "--scale")
+        _refuse_words(title, [word for word in found if fold(word) not in places], "--scale")
         return {word: places[fold(word)] for word in (*asked, *found)}
     _refuse_words(
-        column,
+        title,
         [word for word in found if is_no_answer(word.lstrip("0123456789-=:.) "))],
         "its scale",
     )
@@ -142,24 +143,24 @@ def score_words(
         for odd in found:
             rest = [word for word in found if word != odd]
             if len(rest) > 3 and (scored(rest) or numbers.keys() == set(rest)):
-                _refuse_words(column, [odd], "its scale")
+                _refuse_words(title, [odd], "its scale")
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow(found)
         raise UnknownOrderError(
-            f"Column '{column}' holds words whose order is not known. Put them from the lowest to "
+            f"{title} holds words whose order is not known. Put them from the lowest to "
             f"the highest in --scale {shlex.quote(line.getvalue())}, and name any that means no "
             "answer with --missing."
         )
     raise UnknownOrderError(
-        f"Column '{column}' must hold numbers or the words of a scale, but has "
+        f"{title} must hold numbers or the words of a scale, but has "
         f"{listing(found, most=5)}. Give another with --rating-column, or its words with --scale."
     )
 
 
-def _refuse_words(column: str, words: Sequence[str], scale: str) -> None:
+def _refuse_words(title: str, words: Sequence[str], scale: str) -> None:
     if words:
         raise DataError(
-            f"Column '{column}' has {listing(map(repr, words), most=5)}, which {scale} lacks. If "
+            f"{title} has {listing(map(repr, words), most=5)}, which {scale} lacks. If "
             f"that means no answer, give {_as_missing(words[:5])}. Otherwise mend the file, or "
             "list every word in --scale."
         )

@@ -14,7 +14,7 @@ from lmmkd.data.query import Query
 from lmmkd.data.readers.kinds import label
 from lmmkd.data.selection import conditions
 from lmmkd.data.selection.conditions import COMPARISONS, Among, Compared, Condition
-from lmmkd.data.selection.titles import find_genre, find_item, split_genres
+from lmmkd.data.selection.titles import find_item, genres_named, split_genres
 from lmmkd.errors import DataError, did_you_mean, listing
 from lmmkd.options import SelectionOptions
 
@@ -92,8 +92,9 @@ class Chooser:
                 f"Choose rows by COLUMN=VALUE. It has {listing(self.data.columns)}."
             )
         known = self.genres()
-        genres = tuple(dict.fromkeys(find_genre(known, query) for query in queries))
-        return Among(column, genres, in_list=True), " or ".join(genres)
+        choices = list(dict.fromkeys(genres_named(known, query) for query in queries))
+        text = " or ".join(map(" and ".join, choices))
+        return Among(column, tuple(map("|".join, choices)), in_list=True), text
 
     def _among(self, column: str, values: list[str], negated: bool) -> tuple[Condition, str]:
         """Values are checked and respelt now, unless that would load a table too large to hold."""

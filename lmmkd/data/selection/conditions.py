@@ -16,17 +16,20 @@ COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": oper
 
 @dataclass(frozen=True)
 class Among:
-    """Keeps the rows whose `column` is one of `values`, or lists one as a genre."""
+    """Keeps the rows whose `column` is one of `values`, or lists all the genres that one does."""
 
     column: str
     values: tuple[str, ...]
     exact: bool = False  # Whether the values are spelt as the data spell them.
     in_list: bool = False
-    negated: bool = False  # A blank passes neither way.
+    negated: bool = False
+    keeps_blanks: bool = False  # Otherwise a blank passes neither way.
 
     def holds(self, cells: pd.Series) -> np.ndarray:
         found = self._matches(cells)
-        return ~found & cells.notna().to_numpy() if self.negated else found
+        if not self.negated:
+            return found
+        return ~found if self.keeps_blanks else ~found & cells.notna().to_numpy()
 
     def _matches(self, cells: pd.Series) -> np.ndarray:
         if cells.dtype == "category":
@@ -49,7 +52,9 @@ class Among:
 
     def _among(self, levels: pd.Index) -> np.ndarray:
         if self.in_list:
-            return np.array([not {*self.values}.isdisjoint(split_genres(x)) for x in levels], bool)
+            choices = [set(value.split("|")) for value in self.values]
+            listed = (set(split_genres(level)) for level in levels)
+            return np.array([any(choice <= own for choice in choices) for own in listed], bool)
         spell = label if self.exact else lambda value: fold(label(value))
         wanted = {spell(value) for value in self.values}
         return np.array([spell(level) in wanted for level in levels.tolist()], bool)

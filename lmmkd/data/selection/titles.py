@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 
 import pandas as pd
 
@@ -30,6 +31,16 @@ def find_genre(known: Iterable[str], query: str) -> str:
         if _genre_key(genre) == _genre_key(query):
             return genre
     raise DataError(f"There is no genre '{query}'. {did_you_mean(query, genres, most=25)}")
+
+
+def genres_named(known: list[str], query: str) -> tuple[str, ...]:
+    """One genre, or several joined by +. A genre's own name may hold that sign too."""
+    if query in known:
+        return (query,)
+    for at in (sign.start() for sign in re.finditer(r"\+", query)):
+        with suppress(DataError):
+            return (*genres_named(known, query[:at]), find_genre(known, query[at + 1 :]))
+    return (find_genre(known, query),)
 
 
 def find_item(items: pd.DataFrame, query: str) -> Hashable:

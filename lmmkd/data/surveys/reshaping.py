@@ -75,13 +75,18 @@ def _reshaped(data: Dataset, battery: list[str], batteries: list[list[str]]) -> 
     if _ids(people, user).is_unique:  # Otherwise, the table's structure will tell.
         facts = Dataset(people)
         known += [decide(facts, name) for name in people.columns if name not in (user, *others)]
-    notes = [
-        f"Each row is a person, and the ratings are the {len(battery)} columns that "
-        f"{as_option(battery, data.columns)} names.",
-        *_test_responses(people),
-    ]
-    roles = Roles(user, item, rating)
-    return replace(data, ratings=long, given=roles, known=tuple(known), notes=(*data.notes, *notes))
+    option = as_option(battery, data.columns)
+    note = (
+        f"Each row is a person, and the ratings are the {len(battery)} columns that {option} names."
+    )
+    return replace(
+        data,
+        ratings=long,
+        given=Roles(user, item, rating),
+        known=tuple(known),
+        notes=(*data.notes, note),
+        battery=option.removeprefix("--wide "),
+    )
 
 
 def _ids(people: Table, name: str) -> pd.Series:
@@ -94,14 +99,3 @@ def _locate(wide: Table, battery: list[str], rows: np.ndarray, columns: np.ndarr
 
 def _free_name(names: list[str], taken: set[str]) -> str:
     return next(name for name in (*names, f"wide_{names[0]}") if name not in taken)
-
-
-def _test_responses(people: Table) -> list[str]:
-    """Qualtrics exports previews and spam among the real responses."""
-    found = _ids(people, "Status").value_counts() if "Status" in people.columns else {}
-    return [
-        f"{found[status]:,} of the responses have the Status '{status}'. To leave them out, give "
-        f"--where 'Status!={status}'."
-        for status in ("Survey Preview", "Survey Test", "Spam")
-        if found.get(status)
-    ]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lmmkd.data import Source
+from lmmkd.data import Source, find_column, fold
+from lmmkd.errors import DataError
 from lmmkd.options import DataOptions, IntervalOptions, ModelOptions, SelectionOptions
 from lmmkd.study.commands import command_for
 from lmmkd.study.discovery.panel import Panel
@@ -61,13 +62,28 @@ class Narrator:
         if test.scope == "item":
             options = replace(options, movie=self.panel.item_ids[test.place], genre=None)
         elif column := self.column(test):
-            options = replace(options, where=(*options.where, f"{column}={self.slice_name(test)}"))
+            # Two values for one column would mean either of them.
+            others = (each for each in options.where if not self._chooses_by(each, column))
+            options = replace(options, where=(*others, f"{column}={self.slice_name(test)}"))
         elif test.scope == "genre":
-            options = replace(options, genre=self.slice_name(test))
+            options = replace(options, genre=self._within_selection(str(self.slice_name(test))))
         # A report sets every pair of levels side by side, so the rest need not be spelt out.
         is_own = contrast != attribute.contrast and len(contrast.second) <= MOST_SPELT
         spelt = f"{','.join(contrast.first)} vs {','.join(contrast.second)}" if is_own else None
         return command_for("report", self.data, options, IntervalOptions(contrast=spelt))
+
+    def _chooses_by(self, clause: str, column: str) -> bool:
+        try:
+            return find_column(self.source.columns, clause.partition("=")[0]) == column
+        except DataError:
+            return False
+
+    def _within_selection(self, genre: str) -> tuple[str, ...]:
+        """The genre's items among those that the search selected."""
+        chosen = self.selection.listed_genres
+        if not chosen or fold(genre) in map(fold, chosen):
+            return (genre,)
+        return tuple(f"{each}+{genre}" for each in chosen)
 
     def _sides(self, test: Any) -> tuple[str, str]:
         attribute = self.panel.attributes[test.attribute]
