@@ -47,8 +47,9 @@ def test_a_report_says_how_much_users_gaps_vary_and_names_only_items(command):
         (lambda d: d.drop(columns="gender").rename(columns={"participant": "a", "item": "b"}), ()),
         (lambda d: d.assign(alias=d["participant"]), ("--formula", "score ~ light + (1 | alias)")),
         (lambda d: d.assign(judge=[f"secret{n % 7}" for n in range(len(d))]), ()),
+        (lambda d: d.assign(by=["secret@a.org", "secret@b.org"] * (len(d) // 2)), ()),
     ],
-    ids=["unknown roles", "a second name", "a second kind of person"],
+    ids=["unknown roles", "a second name", "a second kind of person", "a few addresses"],
 )
 def test_nor_does_it_name_groups_that_may_be_people(command, change, arguments):
     assert "secret" not in written(command, change(ratings()), *REPORT, *arguments)

@@ -154,7 +154,7 @@ class Assignment:
         studied, unit = self._all.studied, user if user and user.repeats else item
         if not (studied and unit and self._has_few_levels(column)):
             return False
-        if column.hint == "user" or counts_repeats(column.name):
+        if column.holds_people or counts_repeats(column.name):
             return False
         if column.describes(item) or column.describes(studied) or studied.describes(column):
             return False

@@ -1,11 +1,7 @@
 """Which columns may tell who a person is. Reports get shared, so they list no level of those."""
 
-import re
-
 from lmmkd.data.dataset import Dataset
 from lmmkd.data.roles.hints import parts_of
-
-_EMAIL = re.compile(r"\S+@\S+\.\w+")
 
 
 def may_name_people(data: Dataset, factor: str | None, name: str) -> bool:
@@ -17,7 +13,7 @@ def may_name_people(data: Dataset, factor: str | None, name: str) -> bool:
     if roles.user and name == parts_of(data.columns, roles.user)[0]:
         return True
     column = data.summary(name)
-    if column.hint == "user" or any(map(_EMAIL.search, column.examples)):
+    if column.holds_people:
         return True
     user = data.summary(roles.user) if roles.user else None
     if user and column.describes(user):  # It pools the users, or else is their second name.

@@ -15,6 +15,7 @@ from lmmkd.data.roles.hints import Hint, hint_of
 
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 _TIME_OR_AMOUNT = re.compile(r"(\d+[-/.]\d+[-/.]\d+.)?\d+:\d\d|[$€£¥]\s?\d|[\d.,]+\s?%$")
+_EMAIL = re.compile(r"\S+@\S+\.\w+")
 _EPOCH_SECONDS = (6e8, 2.5e9)  # From 1989 to 2049.
 
 
@@ -70,6 +71,10 @@ class Summary:
     @property
     def is_named_as_id(self) -> bool:
         return self.hint in ("user", "item", "group", "id")
+
+    @property
+    def holds_people(self) -> bool:
+        return self.hint == "user" or any(map(_EMAIL.search, self.examples))
 
     @cached_property
     def is_answer(self) -> bool:
