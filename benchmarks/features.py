@@ -10,8 +10,13 @@ from benchmarks import inputs, processes
 SLOPE = '--formula "rating ~ age + x + (x | user)"'
 SLOPES = '--formula "rating ~ age + x + (x | user) + (x | item)"'
 YEAR = '--formula "rating ~ age + scale(year) + (scale(year) | user)'
+MUSICAL = "gender * musical + (1 + musical | user) + (1 | movie) + (1 | movie:gender)"
 EACH_SIZE = [
-    "fit {}",
+    "describe {}",
+    "fit {} --save fit.lmmkd",
+    "means fit.lmmkd",
+    "means {}",
+    "discover {} -o findings",
     "compare {}",
     "merge {}",
     "ci {}",
@@ -24,12 +29,15 @@ EACH_SIZE = [
     "train {} -o model.lmmkd",
     "recommend model.lmmkd --user gender=F",
     "evaluate {}",
+    "fit {} --like 4",
 ]
 COMMANDS = [
     *(each.format("small.csv", new="small.csv", by="region") for each in EACH_SIZE),
     "run small.yaml",
     "fit small.xlsx",
     "fit wide.csv",
+    "fit survey.csv --factor age",
+    "report stars.csv --family ordinal",
     "fit small.csv --paper --check",
     "ci small.csv --method bootstrap --resample users",
     *(
@@ -42,10 +50,16 @@ COMMANDS = [
     "report ML-100K",
     "run ml-100k.yaml",
     "evaluate ML-100K",
+    "ci ML-100K --genre Western",
+    'ci ML-100K --genre "Children\'s"',
     *(each.format("ML-1M", new="new.parquet", by="genre") for each in EACH_SIZE),
     "scan ML-1M --by movie --min-ratings 100",
     "scan ML-1M --by genre --factor occupation",
     "merge ML-1M --factor occupation",
+    *(f"{each} ML-1M --family ordinal" for each in ("fit", "merge", "compare", "report")),
+    "merge ML-1M --family ordinal --factor occupation",
+    "scan ML-1M --family ordinal --by genre",
+    "scan ML-1M --family ordinal --by movie",
     "ci ML-1M --genre Drama",
     "ci ML-1M --genre Film-Noir",
     "report ML-1M --movie Casablanca",
@@ -55,6 +69,7 @@ COMMANDS = [
     "fit text-ids.csv",
     'fit covariates.parquet --formula "rating ~ age * poly(year, '
     '2) + noise + (1 | user) + (1 | movie)"',
+    f'fit covariates.parquet --formula "rating ~ {MUSICAL}"',
     f'ci covariates.parquet {YEAR}"',
     f'ci covariates.parquet {YEAR} + (1 | movie)"',
     'fit three.parquet --formula "rating ~ x + (1 | user) + (1 | item) + (1 | site)"',
@@ -98,9 +113,14 @@ def _python_times(path, scratch):
         return result
 
     table = timed("read", lmmkd.read, path)
+    timed("describe", lmmkd.describe, table)
+    timed("discover", lmmkd.discover, table)
     model = timed("fit", lmmkd.fit, table)
     timed("compare", lmmkd.compare, model, model.without("gender"))
     timed("merge_tests", lmmkd.merge_tests, model)
+    timed("means", lmmkd.means, model)
+    timed("save", model.save, scratch / "python.lmmkd")
+    timed("load", lmmkd.load, scratch / "python.lmmkd")
     timed("confidence_intervals", lmmkd.confidence_intervals, model)
     timed("group_effects and residuals", lambda: (model.group_effects, model.residuals))
     timed("predict, 10,000 rows", model.predict, table.head(10_000))

@@ -22,12 +22,16 @@ def write_all(data, folder):
     as_text = {name: name[0] + shuffled[name].astype(str) for name in ("user", "movie")}
     shuffled.assign(**as_text).to_csv(folder / "text-ids.csv", index=False)
     year = ratings["title"].str[-5:-1].astype(float)
-    covariates = ratings.assign(year=year, noise=rng.normal(size=len(year)))
+    musical = ratings["genres"].str.contains("Musical").astype(int)
+    covariates = ratings.assign(year=year, musical=musical, noise=rng.normal(size=len(year)))
     covariates.to_parquet(folder / "covariates.parquet")
     ratings.sample(100_000, random_state=0).to_parquet(folder / "new.parquet")
 
     small = _crossed(rng, 10_000, (400, 120, 8))
     small.to_csv(folder / "small.csv", index=False)
+    stars = small["rating"].round().clip(1, 5)
+    small.assign(rating=stars).to_csv(folder / "stars.csv", index=False)
+    _survey(rng, 50_000, 300).to_csv(folder / "survey.csv", index=False)
     small.to_excel(folder / "small.xlsx", index=False)
     unused = pd.DataFrame(rng.normal(size=(len(small), 300)).round(3)).add_prefix("v")
     pd.concat([small, unused], axis=1).to_csv(folder / "wide.csv", index=False)
@@ -59,6 +63,13 @@ def _crossed(rng, rows, sizes):
             "region": region,
         }
     )
+
+
+def _survey(rng, people, questions):
+    score = rng.normal(3, 0.5, (people, 1)) + rng.normal(0, 0.4, questions)
+    answers = (score + rng.normal(size=score.shape)).round().clip(1, 5).astype(int)
+    table = pd.DataFrame(answers, columns=[f"Q1_{at + 1}" for at in range(questions)])
+    return table.assign(age=rng.choice(["18-29", "30-44", "45-59", "60+"], people))
 
 
 def _nested(rng, rows):

@@ -41,7 +41,7 @@ class Scan:
     contrast: str | None  # None for three levels or more with no order
     method: str
     alpha: float
-    # name, n_obs, p_value, q_value, contrast, std_error, df, lower, upper, formula, spread,
+    # name, n_obs, p_value, q_value, contrast, std_error, lower, upper, formula, df, spread,
     # contrast_q_value, relative, relative_q_value; the best evidence first
     slices: pd.DataFrame
     means: pd.DataFrame  # a row for each of those, a column for each level

@@ -10,7 +10,7 @@ from lmmkd.errors import listing
 
 STATUS = "Status"
 _WORDS = re.compile(r"(?i).*\b(preview|spam)|survey test")
-_CODES = ("1", "2", "8", "9", "12", "17")  # The same kinds of response, in a numeric export.
+_CODES = ("1", "2", "8", "9", "12", "17", "40")  # The same kinds, in a numeric export.
 
 
 class Previews(NamedTuple):
