@@ -105,7 +105,10 @@ def _departures(information: Array, is_tested: Array, shape: tuple[int, int]) ->
     explained = known @ np.linalg.pinv(known.T @ information @ known, rcond=1e-10, hermitian=True)
     left = (np.eye(len(known)) - explained @ known.T @ information)[:, is_tested]
     axes, sizes, _ = np.linalg.svd(left, full_matrices=False)
-    return axes[:, sizes > 1e-6]
+    moves = axes[:, sizes > 1e-6]
+    # The ratings say nothing of a threshold in a level that never uses the categories beside it.
+    informed, turns = np.linalg.eigh(moves.T @ information @ moves)
+    return moves @ turns[:, informed > 1e-8 * information.diagonal().max()]
 
 
 def _replicates(model: Model, level: Array) -> Array | None:

@@ -39,7 +39,12 @@ class Component:
 
     def at(self, values: Values) -> Array:
         """(B,). The correlation with an effect that does not vary is NaN."""
-        rows = self.rows @ values.roots[self.index]
+        root = values.roots[self.index]
+        rows = self.rows @ root
+        rounding = 1e-10 * np.outer(
+            np.linalg.norm(root, axis=(1, 2)), np.linalg.norm(self.rows, axis=1)
+        )
+        rows[np.linalg.norm(rows, axis=2) < rounding] = 0
         lengths = np.linalg.norm(rows, axis=2)
         if self.kind == "sd":
             return lengths[:, 0]

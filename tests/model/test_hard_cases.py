@@ -249,3 +249,11 @@ def test_amounts_saved_with_their_sign_do_not_become_a_factor(data, spelling):
 def test_true_and_false_are_the_same_in_any_spelling(data):
     model = lmmkd.fit(MODEL, data.assign(x=data["x"] > 0))
     pd.testing.assert_frame_equal(model.predict({"x": "TRUE"}), model.predict({"x": True}))
+
+
+def test_an_effect_that_does_not_vary_has_no_spread_and_no_correlation():
+    data = tables.crossed(rows=900, users=90, items=10)
+    data.loc[data["kind"] == "c", "rating"] = 3.0
+    model = lmmkd.fit("rating ~ 0 + kind + (1 | user) + (0 + kind | item)", data)
+    assert model.random_effects.set_index("term")["std_dev"]["kindc"] == 0
+    assert model.correlations.iloc[:, -1].isna().tolist() == [False, True, True]

@@ -170,6 +170,13 @@ def test_diagnostics_tell_proportional_odds_from_a_stretched_scale():
     assert of_c[0] < 0 < of_c[-1]
 
 
+def test_proportional_odds_is_checked_beside_a_level_with_one_rating():
+    table = likert(3, users=90, items=10)
+    table.loc[table["kind"] == "c", "rating"] = 3
+    check = proportional_odds(ordinal("rating ~ kind + (1 | user) + (1 | item)", table))
+    assert 0 < check.df <= 6 and set(check.departures["level"]) == {"a", "b"}
+
+
 def test_an_unused_category_and_a_level_with_one_middle_rating_are_fitted():
     gapped = ordinal(table=TABLE[TABLE["y"] != 3], scale="1..5")
     assert gapped.thresholds["term"].tolist() == ["1|2", "2|4", "4|5"]
@@ -205,6 +212,13 @@ def test_an_unused_category_and_a_level_with_one_middle_rating_are_fitted():
 def test_what_has_no_fit_is_refused_with_the_cause(y, options, cause):
     with pytest.raises(LmmkdError, match=cause):
         ordinal(table=TABLE.assign(y=y), **options)
+
+
+def test_groups_that_give_every_rating_away_are_refused():
+    user, item = np.indices((6, 5)).reshape(2, -1)
+    table = pd.DataFrame({"user": user, "item": item, "y": (user + item) // 2})
+    with pytest.raises(LmmkdError, match=r"Separation: the groups \(user, item\)"):
+        ordinal("y ~ 1 + (1 | user) + (1 | item)", table)
 
 
 def test_reml_is_ml_and_families_are_not_compared(model):

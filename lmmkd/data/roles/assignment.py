@@ -58,12 +58,17 @@ class Assignment:
 
     @cached_property
     def second_factors(self) -> tuple[str, ...]:
-        """Conditions with too few levels to stand for others. An item may be one, unless the user
-        or the format said that it is the item."""
+        """Conditions with too few levels to stand for others. So is an item of two levels, whose
+        own gaps could not be allowed for, unless the user or the format said that it is the
+        item."""
         item = self._units.user_and_item[1]
         is_guessed = item and not self._table.given.item and item.name != self._all.factor
         return (
-            *([item.name] if item and is_guessed and self._has_few_levels(item) else []),
+            *(
+                [item.name]
+                if item and is_guessed and item.count == 2 and self._has_few_levels(item)
+                else []
+            ),
             *(name for name, found in self._others.items() if found.decision == SECOND_FACTOR),
         )
 

@@ -13,7 +13,7 @@ from lmmkd.data.scales.scoring import Scale
 from lmmkd.engine.laplace.deviance import Deviance
 from lmmkd.engine.laplace.optimum import Optimum, fit
 from lmmkd.engine.laplace.search import Position
-from lmmkd.errors import ModelError
+from lmmkd.errors import ModelError, listing
 from lmmkd.families.effects import PlacedEffects
 from lmmkd.families.ordinal import draws as drawing
 from lmmkd.families.ordinal.problem import Problem
@@ -26,7 +26,7 @@ from lmmkd.model.uncertainty import Uncertainty
 from lmmkd.progress import Progress
 
 SCALES = 0.05, 20.0  # beyond these, a scale is on its way to zero or to infinity
-WIDE_GROUPS = 1.5  # times the noise's standard deviation
+WIDE_GROUPS, RUNAWAY = 1.5, 5.0  # times the noise's standard deviation
 FEW_ROWS = 10  # in a group
 
 
@@ -155,6 +155,16 @@ class OrdinalLikelihood:
 def _solved(problem: Problem, solver: Solver, start: Position | None = None) -> OrdinalLikelihood:
     deviance = Deviance(problem.design, problem.link, solver)
     optimum = fit(deviance, problem.n_categories, start)
+    of_groups = optimum.place.root[problem.design.n_spreads - 1 :]
+    if (
+        not optimum.place.converged
+        and np.square(of_groups).sum() > RUNAWAY**2 * problem.link.variance
+    ):
+        groups = listing([grouping.name for grouping in problem.coded.specification.groupings])
+        raise ModelError(
+            f"Separation: the groups ({groups}) give each {problem.name} away, so their variances "
+            "would be infinite. Use fewer random terms or more rows, or --family gaussian."
+        )
     if spreads := problem.coded.specification.spreads:
         scales = problem.noise(optimum.place.fixed, optimum.place.root).scales[spreads.of_level]
         if not SCALES[0] < scales.min() <= scales.max() < SCALES[1]:
