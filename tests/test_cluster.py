@@ -126,6 +126,8 @@ def test_a_cluster_gives_the_one_machine_results_even_if_a_worker_stops(table, p
         shuffled = lmmkd.fit(FORMULA, frame.shuffle("item"))
         assert shuffled.deviance == pytest.approx(alone.deviance, rel=1e-10)
         persisted = lmmkd.fit(FORMULA, frame.persist(), scheduler=client)
+        with pytest.raises(ClusterError, match="in a cluster's memory"):
+            lmmkd.fit(FORMULA, frame.persist(), scheduler="local")
     assert persisted.deviance == pytest.approx(alone.deviance, rel=1e-10)
 
     def stop_one_midway(label, done, total):

@@ -13,7 +13,7 @@ import pyarrow as pa
 from lmmkd.data.readers.header import named_positions
 from lmmkd.data.readers.kinds import Kind, RawColumn
 from lmmkd.data.readers.table import START_ROWS, Chunk, Table
-from lmmkd.errors import DataError
+from lmmkd.errors import ClusterError, DataError
 
 _EXACT = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
@@ -89,9 +89,20 @@ class _DaskChunk:
 
     def _computed(self) -> FrameChunk:
         # This may be a worker, which must not wait for other workers.
-        frame = self.partition.compute(scheduler=None if self.is_persisted else "synchronous")
+        frame = self.partition.compute(scheduler=_client() if self.is_persisted else "synchronous")
         name = f"partition {self.number} of the Dask frame"
         return FrameChunk(_with_plain_header(frame, name), name)
+
+
+def _client() -> Any:
+    from distributed import get_client
+
+    try:
+        return get_client()
+    except ValueError as error:
+        raise ClusterError(
+            "The Dask frame is in a cluster's memory. Give that cluster's client as the scheduler."
+        ) from error
 
 
 def from_arrow(column: Any, name: str | None = None) -> pd.Series:
