@@ -29,10 +29,10 @@ benchmark: tools .venv-peers/.installed
 	$(BIN)/pip install -q -e ".[cluster,dev]"
 	touch $@
 
-# Without micromamba, lme4 comes from the Rscript on the PATH, or its rows say that it is missing.
+# Without micromamba, the R peers come from the Rscript on the PATH, or their rows say what is missing.
 .venv-peers/.installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -q -r $<
 	if command -v micromamba >/dev/null; then \
-	  micromamba create -y -q -p "$(CURDIR)/.venv-r" -c conda-forge r-lme4=2.0 r-jsonlite; fi
+	  micromamba create -y -q -p "$(CURDIR)/.venv-r" -c conda-forge r-lme4=2.0 r-ordinal r-jsonlite; fi
 	touch $@

@@ -46,7 +46,7 @@ def main():
     )
     parser.add_argument("--peers-python", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument(
-        "--rscript", default="Rscript", help="an Rscript that has lme4 and jsonlite"
+        "--rscript", default="Rscript", help="an Rscript that has lme4, ordinal and jsonlite"
     )
     parser.add_argument("--only", default="", help="run only cases whose names match this pattern")
     parser.add_argument(
