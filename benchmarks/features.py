@@ -13,7 +13,7 @@ YEAR = '--formula "rating ~ age + scale(year) + (scale(year) | user)'
 MUSICAL = "gender * musical + (1 + musical | user) + (1 | movie) + (1 | movie:gender)"
 EACH_SIZE = [
     "describe {}",
-    "fit {} --save fit.lmmkd",
+    "fit {} -o fit.lmmkd",
     "means fit.lmmkd",
     "means {}",
     "discover {} -o findings",

@@ -38,12 +38,13 @@ class Accuracy:
     search: float
     series: float
     probes: int = 128  # at most, for the series' curvature
+    kept: int = 64  # series that are held for later searches to reuse
 
 
 FIT = Accuracy(search=1e-9, series=1e-4)
 TEST = Accuracy(search=1e-6, series=5e-3)  # for a χ² to two decimals
 PROFILE = Accuracy(search=1e-6, series=0.1)  # of a rise of about 4
-DRAW = Accuracy(search=1e-5, series=3.0, probes=8)  # which only the furthest draws come near
+DRAW = Accuracy(search=1e-5, series=3.0, probes=8, kept=8)
 
 
 class Reduction(Protocol):
@@ -192,7 +193,7 @@ class System:
                 if len(pending := self._pending(job, best, self.reduction)):
                     best[pending] = job.search(expansion, pending, best.root[pending])
             for expansion in self._follow(job, best, self.reduction):
-                if expansions is not None:
+                if expansions is not None and len(expansions) < accuracy.kept:
                     expansions.append(expansion)
         return best
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from lmmkd.families.gaussian.likelihood import GaussianLikelihood
 
 BATCH_ENTRIES = 4_000_000
-KEPT_EXPANSIONS = 8
 
 
 def simulated(fit: "GaussianLikelihood", draws: int, seed: int, progress: Progress) -> Draws:
@@ -38,7 +37,6 @@ def simulated(fit: "GaussianLikelihood", draws: int, seed: int, progress: Progre
             found = system.minimise(
                 start, Goal(fit.reml), DRAW, responses=responses, expansions=expansions
             )
-            del expansions[KEPT_EXPANSIONS:]
             refits.append(found.without_derivatives())
             progress("Bootstrap", batch.stop, draws)
     found = Point.joined(refits)
