@@ -24,6 +24,7 @@ class _Sector:
     patterns: Array  # (m, size, size): how each parameter moves its evened covariance
     count: int  # how often it occurs
     rows: list[slice]  # each of its directions' place among the evened columns; none for a spread
+    reach: float = 1.0  # the size of U in the levels where it counts
 
 
 class Evening:
@@ -33,7 +34,7 @@ class Evening:
     def __init__(
         self, layout: Layout, root: Array, information: list[Array], n_rows: list[int]
     ) -> None:
-        m, self.reach, self.least_information = layout.n_large_parameters, 1.0, 1.0
+        m, self.least_information = layout.n_large_parameters, 1.0
         sectors = [
             _Sector(np.eye(m)[:, index, None, None] / spread, n_rows[index + 1], [])
             for index, spread in enumerate(layout.spreads(root)[1:])
@@ -49,7 +50,7 @@ class Evening:
         sectors.sort(key=lambda sector: sector.patterns.shape[1])
         centre = layout.entries(root @ root.T)[:m]
         self.variables: list[Variable] = []  # those of the groupings
-        shrinkages, positions, on_diagonal, start = [], [], [], 0
+        shrinkages, positions, on_diagonal, reach, start = [], [], [], [], 0
         for size, group in groupby(sectors, lambda sector: sector.patterns.shape[1]):
             alike = list(group)
             patterns = np.stack([sector.patterns for sector in alike], axis=-1)
@@ -59,11 +60,14 @@ class Evening:
                 for i, j in combinations_with_replacement(range(size), 2):
                     positions.append(start + (i * size + j) * len(alike) + place)
                     on_diagonal.append(float(i == j))
+                    reach.append(sector.reach)
                     if sector.rows:
                         self.variables.append(partial(_swapped, sector.rows[i], sector.rows[j]))
             start += base.size
         self.kept = Joined(shrinkages)
         self.positions, self.on_diagonal = np.array(positions), np.array(on_diagonal)
+        # U links a sector with every other, so at worst with the most uneven one.
+        self.reach = np.sqrt(np.array(reach) * max(reach))
 
     def _even(
         self,
@@ -81,7 +85,7 @@ class Evening:
         inverse = np.linalg.inv(mean)
         self.least_information = min(self.least_information, 1 / np.square(inverse).sum())
         squares = np.square(inverse @ own @ inverse.T - np.eye(size)).sum(axis=(2, 3)).ravel()
-        self.reach = max(self.reach, np.sqrt(squares @ squares / (squares.sum() + 1e-100)))
+        reach = max(1.0, np.sqrt(squares @ squares / (squares.sum() + 1e-100)))
 
         count, rows = stratum.levels * copies, []
         columns = np.arange(stratum.columns.start, stratum.columns.stop, dtype=np.int32)
@@ -96,7 +100,7 @@ class Evening:
         scale = first @ np.linalg.solve((first.T @ stratum.root(root) @ first).T, mean)
         patterns = np.zeros((layout.n_large_parameters, size, size))
         patterns[stratum.parameters] = scale.T @ stratum.basis @ scale
-        return _Sector(patterns, count, rows)
+        return _Sector(patterns, count, rows, reach)
 
 
 def _directions(stratum: Stratum) -> list[Array]:

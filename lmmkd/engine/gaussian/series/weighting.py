@@ -35,9 +35,7 @@ class SeriesWeighting:
     on_diagonal: Array  # (variables,)
     log_det: float  # at the centre
     probe_series: Array  # (probes, J) each probe's coefficients of log det(I + dU)
-    reach: (
-        float  # the size of U in the levels where it counts: how fast the terms fall for a given d
-    )
+    reach: Array  # (variables,) how fast the terms fall for a given d
 
     def at(self, entries: Array, members: Array) -> Weights:
         kept = self.kept.at(entries, members)
@@ -65,7 +63,7 @@ class SeriesWeighting:
     def _error(self, d: Array, values: Array, deviance_slopes: Array) -> Array:
         """The next term, as the last two foretell it, plus twice the probes' standard error."""
         order, degree, probes = self.monomials.order, self.monomials.degree, self.probe_series
-        ratio = np.minimum(np.abs(d).max(axis=1) * self.reach, 1)
+        ratio = np.minimum(np.abs(d * self.reach).max(axis=1), 1)
         terms = deviance_slopes * values[:, None]
         terms[:, 0] += probes.mean(axis=0) * values
         error = (values @ probes.T).std(axis=1) * 2 / np.sqrt(len(probes))
