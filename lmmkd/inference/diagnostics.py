@@ -53,13 +53,23 @@ def diagnose(model: Model) -> Diagnostics:
 
     quantiles = [_quantiles("Residual", standard)]
     for grouping in model.specification.groupings:
-        first = model.effects.means(grouping) @ grouping.transform[0]
+        first = _first_effects(model.effects.means(grouping) @ grouping.transform.T)
         if len(first) >= FEWEST_LEVELS and first.std() > 0:
             quantiles.append(_quantiles(grouping.name, (first - first.mean()) / first.std()))
     squares = standard**2
     skewness, kurtosis = float(np.mean(squares * standard)), float(np.mean(squares**2))
     kind = "quantile residuals" if "quantile_residual" in rows else "residuals"
     return Diagnostics(pd.concat(quantiles), bins, skewness, kurtosis - 3, kind)
+
+
+def _first_effects(effects: Array) -> Array:
+    """Of `effects` (levels, width), the first that each level has, in units of that effect's own
+    spread. Under `(0 + age || user)` a user has only the effect of their own age."""
+    has = np.abs(effects) > 1e-12 * np.abs(effects).max(axis=0)
+    spreads = np.sqrt(np.square(effects).sum(axis=0) / np.maximum(has.sum(axis=0), 1))
+    levels = np.flatnonzero(has.any(axis=1))
+    first = has[levels].argmax(axis=1)
+    return effects[levels, first] / spreads[first]
 
 
 def _quantiles(source: str, values: Array) -> pd.DataFrame:

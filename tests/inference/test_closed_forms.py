@@ -134,3 +134,9 @@ def test_where_they_disagree_and_there_is_no_test_aic_decides():
     data = pd.DataFrame({"a": a, "b": b, "c": c, "y": noise + 0.2 * a + 0.17 * (b + c)})
     found = lmmkd.compare(lmmkd.fit("y ~ a", data), lmmkd.fit("y ~ b + c", data))
     assert (found.models["bic"].argmin(), found.best, len(found.tests)) == (0, "y ~ b + c", 0)
+
+
+def test_users_with_a_spread_for_each_kind_look_normal_when_they_are():
+    model = lmmkd.fit("rating ~ kind + (0 + kind || user) + (1 | item)", tables.crossed())
+    users = diagnose(model).quantiles.query("source == 'user' and abs(normal) < 1.5")
+    np.testing.assert_allclose(users["observed"], users["normal"], atol=0.25)
