@@ -21,8 +21,8 @@ BETTER = 0.02  # a fall in deviance that no error of a series explains
 
 
 class _BetterOptimum(Exception):
-    def __init__(self, slot: int) -> None:
-        self.slot = slot
+    def __init__(self, model: Model) -> None:
+        self.model = model
 
 
 class Profile:
@@ -40,8 +40,7 @@ class Profile:
             try:
                 distance = self._distances(np.tile(targets, 2), progress)
             except _BetterOptimum as better:
-                self.model = replace(self.model, likelihood=self.refits.freed(better.slot))
-                self.improved = True
+                self.model, self.improved = better.model, True
                 self._start_over()
             else:
                 at_bound = distance >= self.room
@@ -131,7 +130,9 @@ class Profile:
         values = self.origin[members] + self.side[members] * distance
         rise, self.converged[members] = self.refits.rises(members, held, values)
         if restart and rise.min() < -BETTER:
-            raise _BetterOptimum(members[rise.argmin()])
+            freed = replace(self.model, likelihood=self.refits.freed(members[rise.argmin()]))
+            if freed.deviance < self.model.deviance - BETTER:  # a spike leads to no better fit
+                raise _BetterOptimum(freed)
         return np.sqrt(np.maximum(rise, 0))
 
     def _rough_errors(self) -> Array:

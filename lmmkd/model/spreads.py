@@ -1,6 +1,6 @@
 """A residual variance for each level of one column, as nlme's `varIdent` has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,11 @@ class Spreads:
         """The levels of spread 0, the largest first."""
         by_size = np.argsort(-self.rows, kind="stable")
         return [self.factor.suffixes[level] for level in by_size if not self.of_level[level]]
+
+    def without(self, spread: int) -> "Spreads":
+        """With that spread's level sharing spread 0."""
+        kept = np.where(self.of_level == spread, 0, self.of_level)
+        return replace(self, of_level=kept - (kept > spread))
 
     def codes(self, columns: Columns) -> Array:
         return self.of_level[self.factor.codes(columns)]

@@ -59,6 +59,32 @@ def test_a_level_with_one_value_shares_the_largest_levels_spread():
     assert "for a spread of their own: c" in " ".join(model.notes)
 
 
+def with_a_small_level(seed):
+    """Jobs and ages can pass through the seven rows of level a, of which two are alike."""
+    rng = np.random.default_rng(seed)
+    drawn = {"job": (0, 15), "age": (0, 5), "y": (2, 6)}
+    data = pd.DataFrame({name: rng.integers(*ends, size=40) for name, ends in drawn.items()})
+    data.iloc[1] = data.iloc[0]
+    return data.assign(g=["a"] * 7 + ["b"] * 33)
+
+
+def test_a_spike_of_the_likelihood_misleads_neither_the_fit_nor_its_profile():
+    data = with_a_small_level(17)
+    model = lmmkd.fit("y ~ g + (1 | job) + (1 | age)", data, spread="g")
+    welch = stats.ttest_ind(data["y"][:7], data["y"][7:], equal_var=False)
+    assert model.f_tests["p_value"][0] == pytest.approx(welch.pvalue, rel=1e-3)
+    profiled = lmmkd.confidence_intervals(model, method="profile").set_index("parameter")
+    assert profiled["estimate"]["sigma|a"] == pytest.approx(data["y"][:7].std(ddof=0), rel=1e-3)
+
+
+def test_a_level_whose_spread_has_no_optimum_shares_the_largest_levels():
+    data, formula = with_a_small_level(11), "y ~ g + (1 | job) + (1 | age)"
+    model = lmmkd.fit(formula, data, spread="g")
+    assert model.converged
+    assert model.deviance == pytest.approx(lmmkd.fit(formula, data).deviance)
+    assert any("for a spread of their own: a." in note for note in model.notes)
+
+
 def test_predictions_and_comparisons_know_the_spreads():
     data = tables.crossed(rows=1200, users=150, items=130)
     data["rating"] += np.random.default_rng(0).normal(size=len(data)) * 2 * (data["kind"] == "c")

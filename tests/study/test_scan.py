@@ -25,7 +25,7 @@ def test_finds_the_planted_genres_and_clears_those_that_differ_only_in_choice(de
 @pytest.mark.parametrize("reml", [True, False])
 def test_a_batch_of_movies_equals_a_fit_of_each(demo, factor, reml):
     found = lmmkd.scan(demo, "movie", factor=factor, reml=reml)
-    by_size = found.slices.sort_values("n_obs")
+    by_size = found.slices.sort_values(["n_obs", "name"])
     apart = by_size[by_size["spread"] != "none"]
     assert len(apart) or factor == "occupation"
     for row in [*by_size.iloc[[0, 1, 2, 100, -1]].itertuples(), *apart.head(2).itertuples()]:
@@ -40,6 +40,16 @@ def test_a_batch_of_movies_equals_a_fit_of_each(demo, factor, reml):
         np.testing.assert_allclose(
             found.means.loc[row.Index], model.marginal_means()["estimate"], atol=1e-3
         )
+
+
+@pytest.mark.parametrize(
+    ("title", "factor"),
+    [("Quiet Compass, The (1941)", "occupation"), ("Brass Orchard (1954)", "gender")],
+)
+def test_a_batch_picks_the_optimum_that_a_fit_picks_among_several(demo, title, factor):
+    slices = lmmkd.scan(demo, "movie", factor=factor, reml=False).slices.set_index("name")
+    model = lmmkd.fit(demo[demo["title"] == title], factor=factor, reml=False)
+    assert slices["p_value"][title] == pytest.approx(model.f_tests["p_value"][0], rel=0.01)
 
 
 def test_a_slice_that_cannot_be_fitted_is_listed_with_its_reason(demo):

@@ -4,7 +4,14 @@ Each direction in which groups can differ adds a term `log(1 + λψ) + z² / (1 
 which has one minimum of its own. With many directions of like information λ these merge into one
 valley. With few, or with weights that spread λ over orders of magnitude, a precise direction may
 pull a variance to zero while a vague one pulls it far out, and a search finds only the nearer.
+
+Not every lower deviance is a better fit. Where levels have their own spreads, the random effects
+can pass through all of a small level's rows. That spread then vanishes, and if two of the rows are
+alike the deviance falls without end. Such a spike says nothing of the level, and is passed over.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -19,17 +26,23 @@ from lmmkd.engine.optimize import newton
 
 FEW_ROWS, FEW_ROWS_A_COLUMN = 100, 4
 MOST_COLUMNS = 2000  # of Z; with more, so many directions leave one valley
-MOST_STARTS = 24
+MOST_STARTS, STARTS_IN_A_BATCH = 24, 8
 BUDGET = 50_000_000  # starts times the cube of T's order
+ROUGH = 1e-4  # the deviance that a scout may leave to gain
+COLLAPSED = 1e-6  # the least of the levels' variances over the greatest
 
 
 def is_thin(design: Design) -> bool:
-    """Whether the rows, counted as Kish counts weighted ones, are few for their groups."""
     columns = sum(shape.size for shape in design.shapes)
-    if not 0 < columns <= MOST_COLUMNS:
-        return False
-    rows = design.weight.sum() ** 2 / (design.weight @ (design.weight / design.count))
-    return bool(rows < max(FEW_ROWS, FEW_ROWS_A_COLUMN * columns)) and not _is_balanced(design)
+    return 0 < columns <= MOST_COLUMNS and bool(has_few_rows(design)) and not _is_balanced(design)
+
+
+def has_few_rows(design: Design, slice_of: Array | None = None) -> Array:
+    """Whether the rows, counted as Kish counts weighted ones, are few for their groups: all of
+    them, or those of each slice."""
+    total: Callable[[Array], Array] = np.sum if slice_of is None else partial(np.bincount, slice_of)
+    enough = max(FEW_ROWS, FEW_ROWS_A_COLUMN * sum(shape.size for shape in design.shapes))
+    return total(design.weight) ** 2 < enough * total(design.weight**2 / design.count)
 
 
 def _is_balanced(design: Design) -> bool:
@@ -61,18 +74,40 @@ def dense_surface(design: Design) -> Surface | None:
 
 
 def better_start(surface: Surface, found: Point, reml: bool) -> Array | None:
-    """The root (K, K) of a lower optimum than the one `found`, if starts far apart lead to any."""
+    """The root (K, K) of a better optimum than the one `found`, if starts far apart lead to any."""
     terms, order = surface.products.shape[1:3]
     count = min(MOST_STARTS, BUDGET // (order**3 + 20 * terms * order**2))
     if count < 2:
         return None
-    starts = np.concatenate([found.root, far_apart(surface.layout, count)])
-    ends = newton.minimise(surface, starts, Goal(reml), tolerance=1e-4)
-    lowest = ends.deviance.argmin()
-    return ends.root[lowest] if ends.deviance[lowest] < ends.deviance[0] - 2e-4 else None
+    starts = np.concatenate([found.root, _far_apart(surface.layout, count)])
+    ends = newton.minimise(surface, starts, Goal(reml), tolerance=ROUGH)
+    deviance = sound_deviance(surface.layout, ends)
+    return ends.root[deviance.argmin()] if deviance.min() < deviance[0] - 2 * ROUGH else None
 
 
-def far_apart(layout: Layout, count: int) -> Array:
+def best_optima(surface: Surface, found: Point, goal: Goal, tolerance: float) -> Point:
+    """For a batch: the optima `found`, or any better ones that starts far apart lead to."""
+    layout, roots = surface.layout, found.root.copy()
+    least = sound_deviance(layout, found)
+    for start in _far_apart(layout, STARTS_IN_A_BATCH):
+        ends = newton.minimise(surface, np.broadcast_to(start, roots.shape), goal, tolerance=ROUGH)
+        deviance = sound_deviance(layout, ends)
+        better = deviance < least - 2 * ROUGH
+        roots[better], least[better] = ends.root[better], deviance[better]
+    return newton.minimise(surface, roots, goal, tolerance=tolerance)
+
+
+def sound_deviance(layout: Layout, point: Point) -> Array:
+    """The deviance (B,), or infinity where a level's spread has collapsed."""
+    return np.where(has_collapsed(layout, point), np.inf, point.deviance)
+
+
+def has_collapsed(layout: Layout, point: Point) -> Array:
+    spreads = layout.spreads(point.root)
+    return spreads.min(axis=1) < COLLAPSED * spreads.max(axis=1)
+
+
+def _far_apart(layout: Layout, count: int) -> Array:
     """Roots (count, K, K) whose effects range from nothing to several times the noise."""
     rng, size = np.random.default_rng(0), layout.n_effects
     scales = rng.permuted(

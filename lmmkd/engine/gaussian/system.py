@@ -187,7 +187,8 @@ class System:
                 fresh = np.broadcast_to(self._first_guess(), start.shape)
                 again = replace(job, scoring_steps=2)
                 other = again.search(self.reduction, np.arange(len(start)), fresh)
-                lower = np.flatnonzero(other.deviance < best.deviance - accuracy.search)
+                deviance = scouting.sound_deviance(self.layout, other)
+                lower = np.flatnonzero(deviance < best.deviance - accuracy.search)
                 best[lower] = other[lower]
             for expansion in expansions or ():
                 if len(pending := self._pending(job, best, self.reduction)):

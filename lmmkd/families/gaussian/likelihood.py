@@ -1,7 +1,7 @@
 """The Gaussian likelihood at its optimum."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from lmmkd.arrays import Array
 from lmmkd.choices import Solver
 from lmmkd.engine.gaussian.effects import Effects
 from lmmkd.engine.gaussian.objective import Goal, Point
+from lmmkd.engine.gaussian.scouting import has_collapsed
 from lmmkd.engine.gaussian.system import FIT, System
 from lmmkd.errors import ModelError
 from lmmkd.families.effects import PlacedEffects
@@ -27,9 +28,16 @@ from lmmkd.progress import Progress
 
 
 def fit_gaussian(coded: CodedCells, reml: bool, solver: Solver = "auto") -> "GaussianLikelihood":
+    """A level whose spread collapses, and leaves no optimum, shares that of the largest level."""
     problem = Problem(coded)
     problem.check()
-    return _solved(problem, System.of(problem.design, solver), reml)
+    fit = _solved(problem, System.of(problem.design, solver), reml)
+    layout, spreads = fit.system.layout, coded.specification.spreads
+    if spreads and not fit.point.converged[0] and has_collapsed(layout, fit.point)[0]:
+        collapsed = 1 + int(layout.spreads(fit.point.root[0])[1:].argmin())
+        shared = replace(coded.specification, spreads=spreads.without(collapsed))
+        return fit_gaussian(replace(coded, specification=shared), reml, solver)
+    return fit
 
 
 @dataclass(frozen=True, eq=False)

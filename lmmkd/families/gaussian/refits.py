@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmmkd.arrays import Array
-from lmmkd.engine.gaussian.objective import Goal
+from lmmkd.engine.gaussian.objective import Goal, Point
+from lmmkd.engine.gaussian.scouting import sound_deviance
 from lmmkd.engine.gaussian.system import PROFILE, TEST, Reduction
 from lmmkd.engine.optimize.constraints import Quantity, pin
 from lmmkd.model.components import Component
@@ -22,6 +23,7 @@ class GaussianRefits:
         self.full, self.accuracy = full, TEST if for_tests else PROFILE
         self.latest = full.point[np.zeros(slots, np.intp)]
         self.expansions: list[Reduction] | None = None if for_tests else []
+        self.starts_sound = self._is_sound(full.point)[0]
 
     def rises(self, slots: Array, held: Sequence[Held], values: Array) -> tuple[Array, Array]:
         deviance, converged = np.empty(len(slots)), np.empty(len(slots), bool)
@@ -33,13 +35,18 @@ class GaussianRefits:
             found = self.full.system.minimise(
                 start, goal, self.accuracy, expansions=self.expansions
             )
-            deviance[chosen], converged[chosen] = found.deviance, found.converged
-            usable = np.isfinite(found.deviance)
+            usable = self._is_sound(found) if self.starts_sound else np.isfinite(found.deviance)
+            deviance[chosen], converged[chosen] = found.deviance, found.converged & usable
             self.latest[slots[chosen][usable]] = found[usable]
         return deviance - self.full.point.deviance[0], converged
 
     def freed(self, slot: int) -> "GaussianLikelihood":
-        return self.full.refit(reml=False, start=self.latest.root[slot])
+        found = self.full.refit(reml=False, start=self.latest.root[slot])
+        return found if self._is_sound(found.point)[0] else self.full
+
+    def _is_sound(self, point: Point) -> Array:
+        """A refit that leaves a sound fit for a collapsed spread has found no optimum."""
+        return np.isfinite(sound_deviance(self.full.system.layout, point))
 
     def _goal(self, slots: Array, held: list[Held], values: Array) -> tuple[Array, Goal]:
         problem, near = self.full.problem, self.latest[slots]

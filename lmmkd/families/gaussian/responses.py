@@ -13,9 +13,8 @@ from lmmkd.engine import plan
 from lmmkd.engine.crossproducts import Responses, cross_products
 from lmmkd.engine.design import Design
 from lmmkd.engine.gaussian import scouting
-from lmmkd.engine.gaussian.objective import Goal, Point
+from lmmkd.engine.gaussian.objective import Goal
 from lmmkd.engine.gaussian.one_grouping import NoLargeGrouping, OneLargeGrouping
-from lmmkd.engine.gaussian.surface import Surface
 from lmmkd.engine.gaussian.system import TEST
 from lmmkd.engine.optimize import newton
 from lmmkd.engine.threads import blas_threads, side_by_side, spans
@@ -27,7 +26,7 @@ from lmmkd.model.specification import CodedCells
 BATCH_ENTRIES, MOST_MEMBERS = 500_000, 500  # so that a batch's working arrays stay in cache
 LEAST_START = 0.05  # of a variance, relative to the residual's
 MOST_SMALL_COLUMNS = 150  # with more in T, a series of its own is quicker for each response
-OTHER_STARTS = 8  # where the likelihood may have several optima
+TOLERANCE = TEST.search / 10
 
 
 def fitted_together(
@@ -75,11 +74,10 @@ def _batch(
     products = _products(design, residuals)
     rows = reduction.last_rows(Responses(*np.split(products, [layout.n_large_columns], axis=1)))
     surface = reduction.surface.with_responses(rows)
-    point = _search(surface, start, reml, scoring_steps=1)
-    for far in scouting.far_apart(layout, OTHER_STARTS) if scouting.is_thin(design) else ():
-        other = _search(surface, far, reml, scoring_steps=0)
-        lower = np.flatnonzero(other.deviance < point.deviance - 1e-6)
-        point[lower] = other[lower]
+    starts = np.broadcast_to(start, (len(rows), *start.shape))
+    point = newton.minimise(surface, starts, Goal(reml), tolerance=TOLERANCE, scoring_steps=1)
+    if scouting.is_thin(design):
+        point = scouting.best_optima(surface, point, Goal(reml), TOLERANCE)
     # Rounding error is all that is left of a response that the model explains exactly.
     has_noise = point.variance > 1e-24 * np.square(responses).mean(axis=0)
     fitted = point.converged & has_noise & ~problem.unbounded(point)
@@ -106,11 +104,3 @@ def _products(design: Design, responses: Array) -> Array:
         squares = np.einsum("nb,nb->b", weighted, responses)
         found.append(np.vstack([*of_z, design.patterns.T @ of_patterns, squares]))
     return np.array(found)
-
-
-def _search(surface: Surface, start: Array, reml: bool, scoring_steps: int) -> Point:
-    assert surface.responses is not None
-    starts = np.broadcast_to(start, (len(surface.responses), *start.shape))
-    return newton.minimise(
-        surface, starts, Goal(reml), tolerance=TEST.search / 10, scoring_steps=scoring_steps
-    )

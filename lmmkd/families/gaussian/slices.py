@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from lmmkd.arrays import Array
+from lmmkd.engine.gaussian import scouting
 from lmmkd.engine.gaussian.bootstrap.reweighting import Reweighting, can_reweight
 from lmmkd.engine.gaussian.objective import Goal
 from lmmkd.engine.gaussian.one_grouping import surface_of_rows
@@ -49,6 +50,9 @@ def fit_slices(
         start = np.tile(surface.layout.plain_start(), (len(chosen), 1, 1))
         goal = Goal(reml, problems.restriction)
         point = newton.minimise(surface, start, goal, tolerance=TEST.search, scoring_steps=2)
+        if design.random and (thin := scouting.has_few_rows(design, slice_of)[chosen]).any():
+            own = surface_of_rows(surface.layout, problems.corners[thin], problems.n_rows[thin])
+            point[thin] = scouting.best_optima(own, point[thin], goal[thin], TEST.search)
         typical = (design.weight @ design.response**2 + design.scatter.sum()) / problem.n_obs
         fitted = np.flatnonzero(point.converged & (point.variance > 1e-6 * typical))
         if not len(fitted):
