@@ -151,6 +151,11 @@ def notes(model: "Model") -> tuple[str, ...]:
             )
         elif not varies.any():
             found.append(f"Singular fit: the {grouping.name} variance is estimated at zero.")
+        elif not varies.all() and max(grouping.blocks) == 1:
+            found.append(
+                f"Singular fit: the {grouping.name} variance is estimated at zero for "
+                f"{np.sum(~varies)} of its {len(varies)} effects."
+            )
         elif not varies.all():
             directions = "directions" if varies.sum() > 1 else "direction"
             found.append(

@@ -61,17 +61,17 @@ def describe(workspace: Workspace, options: ModelOptions) -> Description:
     wanted = [*(name for _, name in groups), *filter(None, [roles.rating])]
     rows = labelled.frame(wanted or source.columns[:1])
     rated = rows.dropna(subset=roles.rating) if roles.rating else rows
-    share = repeated = None
+    share, repeated, unrated = None, None, 0
     if len(units) == 2 and len(pairs := rated[list(units.values())].dropna()):
-        repeated = int(pairs.duplicated().sum())
-        share = (len(pairs) - repeated) / float(pairs.nunique().prod())
+        repeated, possible = int(pairs.duplicated().sum()), int(pairs.nunique().prod())
+        distinct = len(pairs) - repeated
+        share, unrated = distinct / possible, possible - distinct
     role_of = {each.column: each.decision for each in reversed([*second, *of_columns])}
     columns = pd.DataFrame(
         [_column(labelled, n, role_of[n]) for n in source.columns], columns=_FACTS
     )
-    if source.is_reshaped and share is not None:  # Its blank answers have no rows.
-        unanswered = pairs.nunique().prod() - len(pairs.drop_duplicates())
-        columns.loc[columns["column"] == roles.rating, "missing"] += unanswered
+    if source.is_reshaped:  # Its blank answers have no rows.
+        columns.loc[columns["column"] == roles.rating, "missing"] += unrated
     return Description(
         source,
         len(rows),

@@ -257,3 +257,13 @@ def test_an_effect_that_does_not_vary_has_no_spread_and_no_correlation():
     model = lmmkd.fit("rating ~ 0 + kind + (1 | user) + (0 + kind | item)", data)
     assert model.random_effects.set_index("term")["std_dev"]["kindc"] == 0
     assert model.correlations.iloc[:, -1].isna().tolist() == [False, True, True]
+
+
+def test_uncorrelated_effects_with_no_variance_are_counted():
+    rng, x = np.random.default_rng(0), np.tile([-1.0, -1.0, 1.0, 1.0], 20)
+    noise = np.repeat(rng.normal(size=40), 2) * np.tile([-1, 1], 40)  # it leaves no group a slope
+    data = pd.DataFrame({"g": np.repeat(np.arange(20), 4), "x": x})
+    model = lmmkd.fit("y ~ x + (x || g)", data.assign(y=data["g"] + noise))
+    assert model.notes == (
+        "Singular fit: the g variance is estimated at zero for 1 of its 2 effects.",
+    )

@@ -107,13 +107,13 @@ def names_an_id(column: str) -> bool:
 
 def counts_repeats(column: str) -> bool:
     """Such as trial or rep_no, whose levels are no conditions."""
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)}
+    words = set(_words_of(column))
     return not words.isdisjoint(_REPEATS) and words <= {*_REPEATS, *_ID_WORDS}
 
 
 def hint_of(column: str) -> Hint:
     """A name's last word says most: product_price is an amount, and MODULE_CODE an item."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)]
+    words = _words_of(column)
     if len(words) > 1 and words[0] in ("n", "num", "number", "avg", "mean", "total"):
         return "amount"
     is_id = bool(words) and words[-1] in _ID_WORDS
@@ -127,3 +127,7 @@ def hint_of(column: str) -> Hint:
             is_a_thing = is_id and words[-1] == "id" and hint in ("occasion", "description")
             return "id" if is_a_thing else hint
     return "id" if is_id else ""
+
+
+def _words_of(column: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)]

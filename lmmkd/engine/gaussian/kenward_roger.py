@@ -13,7 +13,7 @@ import numpy as np
 
 from lmmkd.engine.gaussian.criterion import Decomposition
 from lmmkd.engine.gaussian.objective import Point
-from lmmkd.engine.gaussian.satterthwaite import has_full_rank
+from lmmkd.engine.gaussian.satterthwaite import has_full_rank, moves_of
 from lmmkd.engine.gaussian.surface import Surface
 from lmmkd.engine.linalg import Array
 
@@ -35,10 +35,8 @@ def adjusted_covariance(
     )
 
     slopes = slopes - shared[..., None, None] * relative[:, None]
-    from_psi = (errors @ slopes.reshape(*slopes.shape[:2], relative[0].size)).reshape(slopes.shape)
-    from_sigma = np.sqrt(2 / criterion.dof)[:, None, None] * relative
     variance = point.variance[:, None, None]
-    moves = variance[:, None] * np.concatenate([from_psi, from_sigma[:, None]], axis=1)
+    moves = variance[:, None] * moves_of(relative, slopes, errors, criterion.dof)
     adjusted = relative - decomposition.covariance_curvature(errors)
     return variance * relative, moves, has_full_rank(own), variance * adjusted
 

@@ -24,12 +24,17 @@ def covariance_at(
     # σ² is profiled out, so it moves with ψ as the residual sum of squares does.
     slopes = slopes + criterion.rss.gradient[..., None, None] * relative[:, None]
 
-    errors = errors_of_psi(surface, point, members)
+    moves = moves_of(relative, slopes, errors_of_psi(surface, point, members), criterion.dof)
+    variance, identified = point.variance[:, None, None], has_full_rank(-criterion.log_det.hessian)
+    return variance * relative, variance[:, None] * moves, identified
+
+
+def moves_of(relative: Array, slopes: Array, errors: Array, dof: Array) -> Array:
+    """How β's covariance over σ² (B, p, p), with these `slopes` in ψ, moves with each of ψ's
+    independent `errors`, and then with σ²'s: (B, m + 1, p, p)."""
     from_psi = (errors @ slopes.reshape(*slopes.shape[:2], relative[0].size)).reshape(slopes.shape)
-    from_sigma = np.sqrt(2 / criterion.dof)[:, None, None] * relative
-    variance = point.variance[:, None, None]
-    moves = variance[:, None] * np.concatenate([from_psi, from_sigma[:, None]], axis=1)
-    return variance * relative, moves, has_full_rank(-criterion.log_det.hessian)
+    from_sigma = np.sqrt(2 / dof)[:, None, None] * relative
+    return np.concatenate([from_psi, from_sigma[:, None]], axis=1)
 
 
 def errors_of_psi(surface: Surface, point: Point, members: Array) -> Array:

@@ -19,9 +19,7 @@ def refuse_separation(coded: CodedCells, category: Array, names: tuple[str, ...]
     specification, top = coded.specification, len(names) - 1
     response, cells = specification.formula.response, coded.cells
     for grouping, own in coded.memberships.items():
-        example = np.empty(grouping.levels, category.dtype)
-        example[own.codes] = category
-        if np.array_equal(example[own.codes], category):
+        if own.lies_within(category):
             raise ModelError(
                 f"The response {response} is constant within each level of {grouping.name}, so "
                 f"that variance would be infinite. Keep one row for each {grouping.name}, and "

@@ -20,13 +20,12 @@ from lmmkd.formula import Call, Formula, Name, RandomTerm, Term, Terms, is_call,
 from lmmkd.model.cells import Cells
 from lmmkd.model.columns import Column, as_labels
 from lmmkd.model.variables import group_labels
-from lmmkd.study.default.model import FEWEST_REPLICATES, DefaultModel
+from lmmkd.study.default.model import FEWEST_REPLICATES, INTERCEPT, DefaultModel
 from lmmkd.study.default.recipe import Recipe, Unit
 
 MOST_FACTORS = 4
 MOST_COMBINATIONS = 120  # of the levels of factors that are crossed unasked
 Item = TypeVar("Item")
-_INTERCEPT = Terms(True, ())
 
 
 def second_factors(recipe: Recipe, level: Array, cells: Cells) -> tuple[Recipe, list[Unit]]:
@@ -132,7 +131,7 @@ def with_cells(
             coarser = max(counts[less] for less in combinations(subset, len(subset) - 1))
             has_slopes = term.correlated and subset in term.effects.terms
             if len(own) - coarser >= FEWEST_REPLICATES and repeats(own.count) and not has_slopes:
-                random.append(RandomTerm(_INTERCEPT, group))
+                random.append(RandomTerm(INTERCEPT, group))
                 effect = " × ".join(next(names_in(factor)).name for factor in subset)
                 why = f"Each {term.group_name} may have its own effect of {effect}: rows repeat."
                 decisions.append(Decision(term.group_name, "own effect", why))

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from lmmkd.decisions import Decision
-from lmmkd.formula import Formula, RandomTerm
+from lmmkd.formula import Formula, RandomTerm, Terms
 from lmmkd.study.default.recipe import Unit
 
 FEWEST_REPLICATES = 3  # units in which the factor varies
+INTERCEPT = Terms(True, ())
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,11 @@ from lmmkd.model.columns import Labels, alike_rows, as_labels, holds_times
 from lmmkd.model.grouping import MAX_EFFECTS
 from lmmkd.model.variables import Factor, learn_factor
 from lmmkd.study.default import factorial
-from lmmkd.study.default.model import FEWEST_REPLICATES, DefaultModel
+from lmmkd.study.default.model import FEWEST_REPLICATES, INTERCEPT, DefaultModel
 from lmmkd.study.default.pooling import LevelRows, needs_full_slopes, unequal_spreads
 from lmmkd.study.default.recipe import Recipe, Unit
 
 MOST_CODES = 30  # numbers that stand for groups; any more are a measurement
-_INTERCEPT = Terms(True, ())
 
 
 def default_model(recipe: Recipe, cells: Cells) -> DefaultModel:
@@ -115,7 +114,7 @@ class _Design:
                 f"matters beyond {name}. To ask less, choose others with --random."
             )
             self.decide(name, "nested", why)
-        return [RandomTerm(_INTERCEPT, (self._group(name),))]
+        return [RandomTerm(INTERCEPT, (self._group(name),))]
 
     def of_unit(self, unit: Unit) -> tuple[RandomTerm, ...]:
         codes, name, factor = self._codes(unit), unit.name, self.recipe.factor
@@ -136,7 +135,7 @@ class _Design:
                     "groups."
                 )
                 self.decide(name, "no own effect", why)
-            return (RandomTerm(_INTERCEPT, group),)
+            return (RandomTerm(INTERCEPT, group),)
         self.crossing.append(codes)
         return self._own_effects(name, group, codes, rows)
 
@@ -180,7 +179,7 @@ class _Design:
             )
             self.decide(name, "full slopes", why)
             return (RandomTerm(Terms(False, ((expression,),)), group),)
-        effects = _INTERCEPT
+        effects = INTERCEPT
         # With two rows or fewer for each unit, a trend could not be told from the residual.
         if is_ordered and rows.sizes.sum() > 2 * rows.units and rows.spanning >= FEWEST_REPLICATES:
             effects = Terms(True, ((Call("trend", expression),),))
@@ -193,7 +192,7 @@ class _Design:
         if has_cells:
             column = expression if self.recipe.in_years else Name(factor)
             assert isinstance(column, Name | Call)
-            terms.append(RandomTerm(_INTERCEPT, (*group, column)))
+            terms.append(RandomTerm(INTERCEPT, (*group, column)))
         return tuple(terms)
 
     def _why_apart(self, what: str, rate: float) -> str:
@@ -238,7 +237,7 @@ def _factor_expression(recipe: Recipe, cells: Cells) -> Expression:
             for unit in recipe.units
             if repeats(cells.pooled(unit.columns).count)
         ]
-        random = tuple(RandomTerm(_INTERCEPT, group) for group in groups)
+        random = tuple(RandomTerm(INTERCEPT, group) for group in groups)
         sloped = Formula(Name(recipe.rating), Terms(True, ((name,),)), random)
         raise DataError(
             f"{recipe.factor} holds {count:,} different numbers, which are too many to be groups. "
