@@ -1,17 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test tools benchmark
+.PHONY: demo test lint tools benchmark
 
 demo: .venv/.installed
 	$(BIN)/lmmkd run configs/demo.yaml
 
-test: tools
+# The tests already run on every core, where BLAS's own threads would only spin.
+test: lint
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto
+
+lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n auto
 
 tools: .venv/.tools
 
@@ -20,13 +23,16 @@ benchmark: tools .venv-peers/.installed
 	$(if $(DATA),,$(error Name the data, as in: make benchmark DATA=path/to/data))
 	PATH="$(CURDIR)/.venv-r/bin:$$PATH" $(BIN)/python -m benchmarks $(DATA) $(SUITES)
 
-.venv/.installed: pyproject.toml
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q uv
+
+.venv/.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -e .
 	touch $@
 
 .venv/.tools: .venv/.installed
-	$(BIN)/pip install -q -e ".[cluster,dev]"
+	$(BIN)/uv pip install -q --python $(BIN)/python -e ".[cluster,dev]"
 	touch $@
 
 # Without micromamba, the R peers come from the Rscript on the PATH, or their rows say what is missing.

@@ -16,6 +16,7 @@ from lmmkd.report.parts import Chart, unfolded
 from lmmkd.report.sections import sections
 from tests import tables
 
+pytestmark = pytest.mark.xdist_group("page")  # so that each report is written once
 AWKWARD = [
     "<script>alert(1)</script>",
     "$1,000,000 Duck $",
