@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv compiles nothing as it installs, so with this set every process would compile pandas again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint tools benchmark
 
