@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import pandas as pd
 
@@ -47,12 +47,8 @@ from lmmkd.study.workspace import Workspace
 if TYPE_CHECKING:
     from lmmkd.study.run import Results
 
-Asked = TypeVar("Asked", bound=Options)
-Given = ParamSpec("Given")
-Result = TypeVar("Result")
 
-
-def _with_table(function: Callable[Given, Result]) -> Callable[Given, Result]:
+def _with_table[**Given, Result](function: Callable[Given, Result]) -> Callable[Given, Result]:
     """The keyword `table` writes the result for a paper too, as `--table` does."""
 
     @wraps(function)
@@ -311,7 +307,9 @@ def _write_table(result: Any, path: str | Path | None) -> None:
         write_table(result, path)
 
 
-def _split(kind: type[Asked], data: Any, options: dict[str, Any]) -> tuple[DataOptions, Asked]:
+def _split[Asked: Options](
+    kind: type[Asked], data: Any, options: dict[str, Any]
+) -> tuple[DataOptions, Asked]:
     """Keywords to options, taking one string where a list is meant and a number for a movie."""
     if data is None:
         raise OptionError("Give the data: a frame, a path, or 'demo'.")

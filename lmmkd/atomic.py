@@ -81,7 +81,7 @@ def _status(path: Path) -> os.stat_result | None:
     """None if nothing is there. Any other obstacle is raised, where `Path.exists` would hide it."""
     try:
         return path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
 
 

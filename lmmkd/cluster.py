@@ -10,7 +10,7 @@ from typing import Any
 from lmmkd.errors import ClusterError
 
 # Like the built-in `map`: results in order, so that sums do not depend on who finishes first.
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+type Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 CONNECT_SECONDS = 3
 NO_WORKER_SECONDS = 30

@@ -25,8 +25,8 @@ _ZIP_SIGNATURE = b"PK\x03\x04"
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 
-Header = dict[str, Any]
-Groups = dict[str, dict[str, np.ndarray]]  # Stored under the names "group.name".
+type Header = dict[str, Any]
+type Groups = dict[str, dict[str, np.ndarray]]  # Stored under the names "group.name".
 
 
 @dataclass(frozen=True)

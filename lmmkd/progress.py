@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 # Called with the task's label, the steps done and the steps in all.
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 
 def silent(label: str, done: int, total: int) -> None:

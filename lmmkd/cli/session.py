@@ -29,7 +29,7 @@ _LOCAL_OPTIONS = ("-o", "--output", "--scheduler", "--table")
 
 
 @contextmanager
-def workspace_for(data: DataOptions, scheduler: str | None = None) -> Iterator["Workspace"]:
+def workspace_for(data: DataOptions, scheduler: str | None = None) -> Iterator[Workspace]:
     from lmmkd.study.workspace import Workspace
 
     with progress_shown() as progress, connected(scheduler) as mapper:
@@ -84,7 +84,7 @@ class _Bars:
             self.bars.remove_task(self.tasks.pop(label))
 
 
-def about(source: "Source | Origin") -> dict[str, Any]:
+def about(source: Source | Origin) -> dict[str, Any]:
     return {"data": source.name, "selection": source.selection_label, "simulated": source.simulated}
 
 
@@ -92,8 +92,8 @@ def emit(
     output: Format,
     origin: dict[str, Any],
     result: dict[str, Any],
-    blocks: Iterable["Block"],
-    table: "pd.DataFrame | None" = None,
+    blocks: Iterable[Block],
+    table: pd.DataFrame | None = None,
     notes: Iterable[str] = (),
     published: Any = None,
 ) -> None:
@@ -141,10 +141,10 @@ def emit(
 
 
 def emit_for(
-    model: "Model",
+    model: Model,
     output: Format,
     result: dict[str, Any],
-    blocks: list["Block"],
+    blocks: list[Block],
     table: Any,
     *notes: str,
     published: Any = None,

@@ -210,7 +210,7 @@ class Dataset:
         return items.rename(columns={usual_column(names, [n]): n for n in ("title", "genres")})
 
     @cached_property
-    def sample(self) -> "Dataset":
+    def sample(self) -> Dataset:
         """Itself, unless it is too large to hold."""
         sample = self.ratings.sample()
         return self if sample is self.ratings else replace(self, ratings=sample)

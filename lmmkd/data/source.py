@@ -84,7 +84,7 @@ class Source:
         """Conditions with too few levels to be replicates, which a model crosses with `factor`."""
         return self._data.assignment(find_column(self.columns, factor)).second_factors
 
-    def for_factor(self, factor: str | None) -> "Source":
+    def for_factor(self, factor: str | None) -> Source:
         """This source, with the roles and attributes that suit a study of `factor`."""
         return replace(self, _factor=factor and self._spelt([factor])[factor][0])
 
@@ -151,7 +151,7 @@ class Source:
         is_scale = 0 < len(values) <= _MOST_CATEGORIES and not any(v % 0.5 for v in values)
         return Scale(tuple(sorted(values))) if is_scale else None
 
-    def for_response(self, column: str | None) -> "Source":
+    def for_response(self, column: str | None) -> Source:
         """Score and check this column, and no other, as the rating."""
         return replace(
             self, _response=column and find_column(self.columns, column), _scores=bool(column)
@@ -175,7 +175,7 @@ class Source:
         """Raise if a table too large to load holds every row twice. It reads the whole table."""
         self._data.refuse_copies()
 
-    def with_labels(self, columns: Iterable[str]) -> "Source":
+    def with_labels(self, columns: Iterable[str]) -> Source:
         """Read these columns as ids are read: a word among their numbers is one more label.
 
         From then on no other column is read so just because of its name.
@@ -184,13 +184,13 @@ class Source:
             self, _labels=frozenset([*(self._labels or ()), *_own(self._spelt(columns))])
         )
 
-    def without_previews(self) -> "Source":
+    def without_previews(self) -> Source:
         """Without the responses that a survey tool marks as previews, tests or spam."""
         if self._previews or not (found := find_previews(self._data)):
             return self
         return replace(self, _previews=found, _conditions=(*self._conditions, found.without))
 
-    def narrowed(self, options: SelectionOptions) -> "Source":
+    def narrowed(self, options: SelectionOptions) -> Source:
         """The ratings that the options choose. With no choice, this very source.
 
         A survey with no rating column is first reshaped, unless a formula names its response.
@@ -200,7 +200,7 @@ class Source:
             return self._as_ratings.selected(options)
         return self.selected(options)
 
-    def selected(self, options: SelectionOptions) -> "Source":
+    def selected(self, options: SelectionOptions) -> Source:
         """The rows of the table as it stands that the options choose."""
         if not (options.movies or options.listed_genres or options.where):
             return self
@@ -229,7 +229,7 @@ class Source:
         kinds = ratings.kinds(needed, query.labels)
         return [partial(_read_partition, query, chunk, kinds, names) for chunk in ratings.chunks]
 
-    def sample(self) -> "Source":
+    def sample(self) -> Source:
         """Itself or, if it is too large to hold, evenly spaced parts of it."""
         return self if self._data.sample is self._data else replace(self, _data=self._data.sample)
 
@@ -280,7 +280,7 @@ class Source:
         )
 
     @cached_property
-    def _as_ratings(self) -> "Source":
+    def _as_ratings(self) -> Source:
         data = only_battery(self._data)
         return self if data is self._data else replace(self, _data=data)
 

@@ -20,7 +20,7 @@ class Responses:
     border: Array  # (spreads, large columns, B)
     corner: Array  # (spreads, r, B)
 
-    def __getitem__(self, members: Array) -> "Responses":
+    def __getitem__(self, members: Array) -> Responses:
         return Responses(self.border[..., members], self.corner[..., members])
 
 
@@ -45,7 +45,7 @@ class CrossProducts:
         others = self.coupling.T @ effects[:split] + self.rest @ effects[split:]
         return np.concatenate([lead + self.coupling @ effects[split:], others])
 
-    def keeping(self, layout: Layout, columns: Array) -> "CrossProducts":
+    def keeping(self, layout: Layout, columns: Array) -> CrossProducts:
         """The same with only some columns of W, for a model with fewer small groupings."""
         corner = self.corner[np.ix_(columns, columns)]
         return replace(self, layout=layout, border=self.border[:, columns], corner=corner)

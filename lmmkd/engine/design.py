@@ -52,7 +52,7 @@ class RandomColumns:
             return effects[self.codes]
         return np.vecdot(effects.reshape(-1, self.reach)[self.codes], self.values)
 
-    def taking(self, cells: Array | slice) -> "RandomColumns":
+    def taking(self, cells: Array | slice) -> RandomColumns:
         values = None if self.values is None else self.values[cells]
         return RandomColumns(self.shape, self.codes[cells], values)
 
@@ -95,7 +95,7 @@ class Design:
     def layout(self, n_large: int) -> Layout:
         return layout_of(self.shapes, n_large, self.n_spreads)
 
-    def taking(self, cells: Array) -> "Design":
+    def taking(self, cells: Array) -> Design:
         """Some cells, with all the levels, patterns and spreads of the whole."""
         random = tuple(columns.taking(cells) for columns in self.random)
         sums = (values[cells] for values in (self.response, self.weight, self.scatter, self.count))
@@ -113,7 +113,7 @@ class Design:
             self.n_spreads,
         )
 
-    def by_spread(self) -> list["Design"]:
+    def by_spread(self) -> list[Design]:
         if self.spread is None:
             return [self]
         return [self.taking(np.flatnonzero(self.spread == each)) for each in range(self.n_spreads)]

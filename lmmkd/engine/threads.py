@@ -7,12 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 THREADED_BLAS_FROM = 1500  # matrix order
 
@@ -41,7 +37,9 @@ def blas_threads(order: int = 0) -> Iterator[None]:
         _given.pop()
 
 
-def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def side_by_side[Item, Result](
+    task: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """`map` over threads, in order. It pays where `task` is mostly NumPy or SciPy kernels."""
     workers = min(len(items), _cores())
     if workers < 2:

@@ -40,7 +40,7 @@ class PlacedEffects:
         latent = self.arrangement.latent_rows(touches, len(x))
         return self.variance * self.equations.prediction_variances(x, latent)
 
-    def saved(self) -> "SavedEffects":
+    def saved(self) -> SavedEffects:
         equations, cross = self.equations, self.equations.cross
         others = slice(cross.layout.n_spreads - 1, None)  # the spreads are already in `cross`
         return SavedEffects(
@@ -87,7 +87,7 @@ class SavedEffects:
     def prediction_variances(self, x: Array, touches: Sequence[Touch]) -> Array:
         return self._errors.prediction_variances(x, touches)
 
-    def saved(self) -> "SavedEffects":
+    def saved(self) -> SavedEffects:
         return self
 
     @cached_property

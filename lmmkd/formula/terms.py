@@ -39,7 +39,7 @@ class Call:
     """One of the fixed set of functions. `(` stands for brackets, and `-` for negation."""
 
     function: str
-    argument: "Expression"
+    argument: Expression
     degree: int | None = None  # of `poly`
 
     def __str__(self) -> str:
@@ -52,16 +52,16 @@ class Call:
 @dataclass(frozen=True)
 class Operation:
     operator: str
-    left: "Expression"
-    right: "Expression"
+    left: Expression
+    right: Expression
 
     def __str__(self) -> str:
         space = "" if self.operator in "/^" else " "
         return f"{self.left}{space}{self.operator}{space}{self.right}"
 
 
-Expression = Name | Number | Call | Operation
-Term = tuple[Expression, ...]  # the variables of an interaction; one for a main effect
+type Expression = Name | Number | Call | Operation
+type Term = tuple[Expression, ...]  # the variables of an interaction; one for a main effect
 
 
 def names_in(expression: Expression) -> Iterator[Name]:
@@ -179,7 +179,7 @@ class Formula:
         spread = [Name(self.spread)] if self.spread else []
         return list(dict.fromkeys([*self.fixed.names, *random, *spread]))
 
-    def with_random(self, random: tuple[RandomTerm, ...]) -> "Formula":
+    def with_random(self, random: tuple[RandomTerm, ...]) -> Formula:
         return replace(self, random=random, typed="")
 
     def __str__(self) -> str:

@@ -93,7 +93,7 @@ def cell_weights(text: str, cells: Sequence[str]) -> Callable[[Array], Array]:
     """
     try:
         weights = np.array([_number(piece) for piece in re.split(r"[,\s]+", text.strip())])
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return partial(parse_contrast(text, cells).weights, cells)
     if len(weights) != len(cells) or not weights.any():
         raise OptionError(

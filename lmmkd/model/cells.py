@@ -72,7 +72,7 @@ class Cells:
         """At most."""
         return 8 * len(self) * (len(self.columns) + 3)
 
-    def taking(self, cells: Array) -> "Cells":
+    def taking(self, cells: Array) -> Cells:
         """Some of the cells. `log_weight` is not cut to match, so likelihoods keep an offset."""
         columns = {name: column[cells] for name, column in self.columns.items()}
         count = self.count[cells]
@@ -81,7 +81,7 @@ class Cells:
             columns, self.mean[cells], self.scatter[cells], weight, count, self.is_weighted
         )
 
-    def pooled(self, keys: Iterable[str], *, always: bool = False) -> "Cells":
+    def pooled(self, keys: Iterable[str], *, always: bool = False) -> Cells:
         """With only these columns, and the cells that agree in them made one: `always`, or if
         that saves much."""
         columns = {name: self.columns[name] for name in keys}

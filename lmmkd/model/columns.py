@@ -20,11 +20,11 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Array) -> "Labels":
+    def __getitem__(self, rows: Array) -> Labels:
         return Labels(self.codes[rows], self.levels, self.ordered)
 
 
-Column = Labels | Array
+type Column = Labels | Array
 
 
 def column_of(values: pd.Series) -> tuple[Column, Array | None]:
@@ -96,7 +96,7 @@ def concatenated(parts: Sequence[Column]) -> Column:
     """One column from its chunks, whose levels may differ."""
     labelled = [part for part in parts if isinstance(part, Labels)]
     if not labelled:
-        return np.concatenate(parts)  # type: ignore[arg-type]
+        return np.concatenate(parts)
     levels, ordered = labelled[0].levels, labelled[0].ordered
     if all(np.array_equal(part.levels, levels) for part in labelled):
         return Labels(np.concatenate([part.codes for part in labelled]), levels, ordered)

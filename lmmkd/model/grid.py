@@ -25,7 +25,7 @@ from lmmkd.model.variables import Columns, Factor, Trend, Variable
 
 MOST_ENTRIES = 50_000_000  # points of the grid, times the columns of X
 
-Points = dict[str, Array]  # for some axes, each point's place (points,) on it
+type Points = dict[str, Array]  # for some axes, each point's place (points,) on it
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Grid:
     def size(self, axis: str) -> int:
         return self.factors[axis].width if axis in self.factors else len(self.covariates[axis])
 
-    def probing(self, axes: Sequence[str]) -> "Grid":
+    def probing(self, axes: Sequence[str]) -> Grid:
         """With any of these that has only its mean, at one standard deviation either side too."""
         probed = {
             axis: self.covariates[axis] + self.deviations[axis] * np.arange(-1, 2)

@@ -23,7 +23,7 @@ class RandomPart:
 
 
 def random_part(
-    model: "Model",
+    model: Model,
     columns: Columns,
     codes: Mapping[Grouping, Array],
     rows: int,

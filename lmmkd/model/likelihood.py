@@ -16,7 +16,7 @@ from lmmkd.model.uncertainty import Uncertainty
 from lmmkd.progress import Progress
 
 # What a refit can hold at a value. An array (rank,) is a combination of the coefficients.
-Held = Array | Component | OwnParameter
+type Held = Array | Component | OwnParameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class GroupEffects(Protocol):
     def prediction_variances(self, x: Array, touches: Sequence[Touch]) -> Array:
         """About the truth, of `x` (rows, rank) times the coefficients plus all the `touches`."""
 
-    def saved(self) -> "GroupEffects":
+    def saved(self) -> GroupEffects:
         """The same as a dataclass of arrays, with no rows."""
 
 
@@ -50,7 +50,7 @@ class Refits(Protocol):
     def rises(self, slots: Array, held: Sequence[Held], values: Array) -> tuple[Array, Array]:
         """The rise in deviance when each is held at its value, and whether its refit converged."""
 
-    def freed(self, slot: int) -> "Likelihood":
+    def freed(self, slot: int) -> Likelihood:
         """The unconstrained fit that starts from that slot's last refit."""
 
 
@@ -97,12 +97,12 @@ class Likelihood(Protocol):
     def refit_seconds(self) -> float:
         """Roughly how long one bootstrap draw takes."""
 
-    def refit(self, *, reml: bool) -> "Likelihood": ...
+    def refit(self, *, reml: bool) -> Likelihood: ...
 
-    def without(self, groups: Collection[str]) -> "Likelihood":
+    def without(self, groups: Collection[str]) -> Likelihood:
         """On the same rows, less the random terms of these groupings."""
 
-    def on(self, coded: CodedCells) -> "Likelihood":
+    def on(self, coded: CodedCells) -> Likelihood:
         """The same family and method, fitted to other cells."""
 
     def fitted_together(self, rows: CodedCells, responses: Array) -> list[Batch] | None:

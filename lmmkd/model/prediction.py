@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lmmkd.model.result import Model
 
 
-def fitted_rows(model: "Model") -> pd.DataFrame:
+def fitted_rows(model: Model) -> pd.DataFrame:
     """`observed`, `fitted`, `residual` and `weight` for the rows that the model used."""
     specification, rows = model.specification, model.rows
     cells, kept = complete_rows(rows.source.frame(rows.needs.columns), rows.needs)
@@ -39,7 +39,7 @@ def fitted_rows(model: "Model") -> pd.DataFrame:
     return pd.DataFrame(columns, index if kept is None else index[kept], copy=False)
 
 
-def predict(model: "Model", new: Any, level: float) -> pd.DataFrame:
+def predict(model: Model, new: Any, level: float) -> pd.DataFrame:
     specification, z = model.specification, normal_quantile(level)
     frame, needs = _new_rows(specification, model.origin.weights, new)
     cells, kept = complete_rows(frame, needs)

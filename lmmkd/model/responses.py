@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def simulate(
-    model: "Model", count: int, seed: int, fixed_effects: Mapping[str, float]
+    model: Model, count: int, seed: int, fixed_effects: Mapping[str, float]
 ) -> pd.DataFrame:
     if not (isinstance(count, int | np.integer) and count > 0):
         raise OptionError(f"The number of responses must be 1 or more, not {count}.")
@@ -49,7 +49,7 @@ class ManyFits:
     """One model, fitted to each of many responses. Every table starts with `response`, and has the
     columns of the `Model`'s table of that name. A response that could not be fitted has NaN."""
 
-    model: "Model"
+    model: Model
     names: pd.Index
     batches: Sequence[Batch]
 
@@ -137,7 +137,7 @@ class ManyFits:
         return pd.DataFrame({"response": self.names.repeat(width), **labels, **flat})
 
 
-def refit_many(model: "Model", responses: Any) -> ManyFits:
+def refit_many(model: Model, responses: Any) -> ManyFits:
     rows, index = _coded_rows(model)
     names, matrix = _matrix(responses, index, len(index) + rows.cells.left_out)
     if (like := model.terms.distribution.like) is not None and np.isin(matrix, (0, 1)).all():
@@ -166,7 +166,7 @@ def _alone(likelihood: Likelihood, rows: CodedCells, response: Array) -> Batch:
     )
 
 
-def _coded_rows(model: "Model") -> tuple[CodedCells, pd.Index]:
+def _coded_rows(model: Model) -> tuple[CodedCells, pd.Index]:
     """The fitted rows one to a cell, in the model's own coding, and their index."""
     specification, rows = model.specification, model.rows
     cells, kept = complete_rows(rows.source.frame(rows.needs.columns), rows.needs)
@@ -186,7 +186,7 @@ def _coded_rows(model: "Model") -> tuple[CodedCells, pd.Index]:
     return coded, index if kept is None else index[kept]
 
 
-def _coefficients(model: "Model", changed: Mapping[str, float]) -> Array:
+def _coefficients(model: Model, changed: Mapping[str, float]) -> Array:
     """In the basis, with some of the user's fixed effects at other values."""
     specification, kept = model.specification, model.specification.basis.kept
     names = list(np.array(specification.fixed.names, object)[kept])

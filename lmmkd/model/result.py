@@ -282,7 +282,7 @@ class Model:
         """t tests of combinations (c, columns) of the fixed effects, dropped columns included."""
         return tables.t_tests(self, rows, estimable)
 
-    def refit(self, *, reml: bool) -> "Model":
+    def refit(self, *, reml: bool) -> Model:
         """The same model by ML or REML. The rows are not read again."""
         return self if reml == (self.method == "REML") else self._by_other_method
 
@@ -307,7 +307,7 @@ class Model:
         parts = self.specification, self.fitted, self.uncertainty, self.effects.saved()
         SavedFit(self.origin, self.choices, self.is_paper, *parts).write(path)
 
-    def without(self, *groups: str) -> "Model":
+    def without(self, *groups: str) -> Model:
         """The model on the same rows, less the random terms of these groupings."""
         return replace(self, likelihood=self.likelihood.without(groups)) if groups else self
 
@@ -316,7 +316,7 @@ class Model:
         return {name: getattr(self, name) for name in _SUMMARY}
 
     @cached_property
-    def _by_other_method(self) -> "Model":
+    def _by_other_method(self) -> Model:
         other = replace(self, likelihood=self.likelihood.refit(reml=self.method != "REML"))
         other.__dict__["_by_other_method"] = self
         return other

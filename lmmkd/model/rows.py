@@ -53,12 +53,12 @@ class Rows:
     def tally(self, mapper: Mapper = map, progress: Progress = silent) -> Cells:
         return tally(self.source, self.needs, mapper, progress)
 
-    def also_by(self, *columns: str) -> "Rows":
+    def also_by(self, *columns: str) -> Rows:
         """With cells that tell these columns' labels apart too."""
         keys = tuple(dict.fromkeys([*self.needs.keys, *columns]))
         return replace(self, labels=(*self.labels, *columns)).needing(keys=keys)
 
-    def needing(self, **changes: Any) -> "Rows":
+    def needing(self, **changes: Any) -> Rows:
         return replace(self, needs=replace(self.needs, **changes))
 
 

@@ -95,7 +95,7 @@ class CodedCells:
         centred, n_obs = fixed - np.average(fixed, weights=weight), self.specification.n_obs
         return float(np.average(centred**2, weights=weight)) * n_obs / (n_obs - 1)
 
-    def without(self, groups: Collection[str]) -> "CodedCells":
+    def without(self, groups: Collection[str]) -> CodedCells:
         kept = {g: own for g, own in self.memberships.items() if g.name not in groups}
         formula = self.specification.formula
         terms = tuple(term for term in formula.random if term.group_name not in groups)

@@ -35,7 +35,7 @@ class Spreads:
         by_size = np.argsort(-self.rows, kind="stable")
         return [self.factor.suffixes[level] for level in by_size if not self.of_level[level]]
 
-    def without(self, spread: int) -> "Spreads":
+    def without(self, spread: int) -> Spreads:
         """With that spread's level sharing spread 0."""
         kept = np.where(self.of_level == spread, 0, self.of_level)
         return replace(self, of_level=kept - (kept > spread))

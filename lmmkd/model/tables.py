@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lmmkd.model.result import Model
 
 
-def t_tests(model: "Model", rows: Array, estimable: bool) -> pd.DataFrame:
+def t_tests(model: Model, rows: Array, estimable: bool) -> pd.DataFrame:
     in_basis = model.specification.in_basis(rows)
     if not estimable:
         in_basis[~model.specification.estimable(rows)] = np.nan
@@ -30,7 +30,7 @@ def t_tests(model: "Model", rows: Array, estimable: bool) -> pd.DataFrame:
     return pd.DataFrame(columns | {"p_value": t_p_value(t_value, df)})
 
 
-def fixed_effects(model: "Model") -> pd.DataFrame:
+def fixed_effects(model: Model) -> pd.DataFrame:
     specification, shown = model.specification, model.specification.shown
     table = t_tests(model, np.eye(len(shown))[shown], estimable=True)
     table.insert(0, "term", np.array(specification.fixed.names, object)[shown])
@@ -41,7 +41,7 @@ def fixed_effects(model: "Model") -> pd.DataFrame:
     )
 
 
-def f_test(model: "Model", rows: Array) -> tuple[float, int, float, float]:
+def f_test(model: Model, rows: Array) -> tuple[float, int, float, float]:
     """F, its two degrees of freedom and p, for `rows β = 0`."""
     if not (rows := model.specification.in_basis(rows)).any():
         return np.nan, 0, np.nan, np.nan
@@ -50,7 +50,7 @@ def f_test(model: "Model", rows: Array) -> tuple[float, int, float, float]:
     return float(statistic), int(rank), float(df), float(f_p_value(statistic, rank, df))
 
 
-def f_tests(model: "Model") -> pd.DataFrame:
+def f_tests(model: Model) -> pd.DataFrame:
     specification, tests = model.specification, []
     for term in specification.fixed.terms:
         kinds = [
@@ -63,7 +63,7 @@ def f_tests(model: "Model") -> pd.DataFrame:
     return pd.DataFrame(tests, columns=["term", "type", "f_value", "num_df", "den_df", "p_value"])
 
 
-def standard_deviations(model: "Model") -> pd.DataFrame:
+def standard_deviations(model: Model) -> pd.DataFrame:
     found = [each for each in components(model.specification) if each.kind == "sd"]
     rows = [
         (c.grouping.name, *c.effects, c.at(model.fitted.values)[0], c.grouping.levels)
@@ -72,13 +72,13 @@ def standard_deviations(model: "Model") -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["group", "term", "std_dev", "levels"])
 
 
-def correlations(model: "Model") -> pd.DataFrame:
+def correlations(model: Model) -> pd.DataFrame:
     found = [each for each in components(model.specification) if each.kind == "correlation"]
     rows = [(c.grouping.name, *c.effects, c.at(model.fitted.values)[0]) for c in found]
     return pd.DataFrame(rows, columns=["group", "a", "b", "correlation"])
 
 
-def spreads(model: "Model") -> pd.DataFrame:
+def spreads(model: Model) -> pd.DataFrame:
     if not (found := model.specification.spreads):
         return pd.DataFrame(columns=["level", "std_dev", "rows"])
     std_dev = np.sqrt(model.fitted.noise.variances[found.of_level])
@@ -86,7 +86,7 @@ def spreads(model: "Model") -> pd.DataFrame:
     return table.assign(scale=std_dev / std_dev[0]) if model.family == "ordinal" else table
 
 
-def thresholds(model: "Model") -> pd.DataFrame:
+def thresholds(model: Model) -> pd.DataFrame:
     """As `ordinal::clmm` reports them: P(y ≤ k) = F(threshold − the fixed and random effects)."""
     own, specification = model.fitted.own_parameters, model.specification
     names = [each.name for each in own if each.kind == "threshold"]
@@ -104,7 +104,7 @@ def thresholds(model: "Model") -> pd.DataFrame:
     return pd.DataFrame({"term": names, "estimate": estimates, "std_error": errors})
 
 
-def variance_shares(model: "Model") -> pd.DataFrame:
+def variance_shares(model: Model) -> pd.DataFrame:
     """A slope's variance counts by its mean effect on the rows (Johnson, 2014). The effects'
     columns are orthonormal, so that mean is the trace of their covariance."""
     of_groups = [np.square(root).sum() for root in model.fitted.roots]
@@ -115,7 +115,7 @@ def variance_shares(model: "Model") -> pd.DataFrame:
     )
 
 
-def group_effects(model: "Model", groups: Collection[str]) -> pd.DataFrame:
+def group_effects(model: Model, groups: Collection[str]) -> pd.DataFrame:
     parts = []
     for grouping in (each for each in model.specification.groupings if each.name in groups):
         back = grouping.transform
@@ -132,7 +132,7 @@ def group_effects(model: "Model", groups: Collection[str]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=names)
 
 
-def notes(model: "Model") -> tuple[str, ...]:
+def notes(model: Model) -> tuple[str, ...]:
     specification, fitted, found = (
         model.specification,
         model.fitted,
@@ -184,10 +184,10 @@ def notes(model: "Model") -> tuple[str, ...]:
     return tuple(found)
 
 
-def dropped_columns(model: "Model") -> list[str]:
+def dropped_columns(model: Model) -> list[str]:
     return list(compress(model.specification.fixed.names, ~model.specification.basis.kept))
 
 
-def n_params(model: "Model") -> int:
+def n_params(model: Model) -> int:
     specification, own = model.specification, model.fitted.own_parameters
     return int(specification.shown.sum()) + specification.n_covariances + len(own)

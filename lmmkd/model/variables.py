@@ -15,7 +15,7 @@ from lmmkd.formula import Call, Expression, Name, Number, Operation, names_in
 from lmmkd.model.cells import numbers
 from lmmkd.model.columns import Column, Labels, as_labels, holds_times
 
-Columns = Mapping[str, Column]
+type Columns = Mapping[str, Column]
 NO_ROWS: Columns = {}
 
 _FACTORS = ("factor", "age_band")
@@ -192,7 +192,7 @@ class Trend(Numeric):
         return self.steps[self.factor.codes(columns), None]
 
 
-Variable = Factor | Numeric
+type Variable = Factor | Numeric
 
 
 def learn_variable(

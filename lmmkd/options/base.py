@@ -13,7 +13,7 @@ class Options:
     __pydantic_config__ = {"extra": "forbid", "use_attribute_docstrings": True}  # noqa: RUF012
 
     @classmethod
-    def out_of(cls, *wider: "Options") -> Self:
+    def out_of(cls, *wider: Options) -> Self:
         """This class's fields, from options that have them among others."""
         given = {f.name: getattr(each, f.name) for each in wider for f in fields(each)}
         return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given})

@@ -37,7 +37,7 @@ class Side:
     """
 
     def __init__(
-        self, ratings: "csr_array", covariates: np.ndarray, penalty: float, start: np.ndarray
+        self, ratings: csr_array, covariates: np.ndarray, penalty: float, start: np.ndarray
     ) -> None:
         members, size = start.shape
         self.blocks = [
@@ -67,7 +67,7 @@ class Side:
         for block, _ in self.blocks:
             self.moments[block] = self._packed(_second_moments(start[block], 0))
 
-    def update(self, partner: "Side", step: float, pool: Executor) -> None:
+    def update(self, partner: Side, step: float, pool: Executor) -> None:
         """The E step for every member, then the M step for the prior and the noise."""
         size = self.means.shape[1]
         prior_precision = np.linalg.inv(self.prior_covariance)
@@ -76,7 +76,7 @@ class Side:
         typical = (partner.moments.mean(axis=0) / partner.precision.mean())[self._unpack]
         errors = np.empty(len(self.means))
 
-        def update_block(rows: slice, ratings: "csr_array") -> np.ndarray:
+        def update_block(rows: slice, ratings: csr_array) -> np.ndarray:
             gram = (_holding(ratings, np.ones_like(ratings.data)) @ partner.moments).take(
                 self._unpack, axis=1
             )
@@ -138,5 +138,5 @@ def _second_moments(means: np.ndarray, covariance: np.ndarray | float) -> np.nda
     return moments
 
 
-def _holding(pattern: "csr_array", values: np.ndarray) -> "csr_array":
+def _holding(pattern: csr_array, values: np.ndarray) -> csr_array:
     return type(pattern)((values, pattern.indices, pattern.indptr), shape=pattern.shape)

@@ -23,7 +23,7 @@ class Person:
     def anonymous(self) -> Self:
         return replace(self, attributes=np.full_like(self.attributes, UNKNOWN))
 
-    def taking(self, positions: np.ndarray | slice) -> "Person":
+    def taking(self, positions: np.ndarray | slice) -> Person:
         """The same user with only these of their ratings, in this order."""
         return Person(self.attributes, self.items[positions], self.ratings[positions])
 
@@ -99,7 +99,7 @@ class History:
         """(ratings,) to (users,)."""
         return np.add.reduceat(by_rating, self.starts[:-1], dtype=np.float64)
 
-    def matrix(self, by_rating: np.ndarray | None = None) -> "csr_array":
+    def matrix(self, by_rating: np.ndarray | None = None) -> csr_array:
         """Sparse (users, items), holding `by_rating`, or else a one for each rating."""
         from scipy.sparse import csr_array
 

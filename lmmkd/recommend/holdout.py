@@ -38,7 +38,7 @@ class Split:
     steps: tuple[int | None, ...]  # Arguments for `Case.revealing`.
     notes: list[str]
 
-    def with_at_most(self, cases: int) -> "Split":
+    def with_at_most(self, cases: int) -> Split:
         """With evenly spaced cases."""
         return replace(self, cases=self.cases[:: -(-len(self.cases) // cases)])
 

@@ -20,8 +20,8 @@ from lmmkd.recommend.scorer import Scorer
 MOST_VALIDATION_USERS = 500
 _DISCOUNTS = 1 / np.log2(np.arange(NDCG_DEPTH) + 2)
 
-Step = int | None
-Row = tuple[str, Step, dict[str, float]]  # A method, the ratings revealed, and the scores.
+type Step = int | None
+type Row = tuple[str, Step, dict[str, float]]  # A method, the ratings revealed, and the scores.
 
 
 def score_lists(lists: Iterable[np.ndarray], split: Split, step: Step) -> dict[str, float]:

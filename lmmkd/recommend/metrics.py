@@ -39,7 +39,7 @@ class Truth:
         }
         return figures(estimates)
 
-    def rmse(self, prediction: Prediction) -> "Estimate":
+    def rmse(self, prediction: Prediction) -> Estimate:
         mse = ratio(self._sums((prediction.rating - self.ratings) ** 2), self.counts)
         root = np.sqrt(mse.value)
         return Estimate(float(root), mse.influence / (2 * root or 1))
@@ -88,7 +88,7 @@ class Estimate:
         users = len(self.influence)
         return float(np.sqrt(self.influence @ self.influence * users / max(users - 1, 1)))
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         """A paired difference: both were measured on the same users."""
         return Estimate(self.value - other.value, self.influence - other.influence)
 

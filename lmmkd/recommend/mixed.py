@@ -52,7 +52,7 @@ class Mixed(Scorer):
     like_offset: np.ndarray  # () added to the log odds of a like
 
     @classmethod
-    def train(cls, history: History, options: ScorerOptions) -> "Mixed":
+    def train(cls, history: History, options: ScorerOptions) -> Mixed:
         rng = np.random.default_rng(options.seed)
         centre, unit = history.ratings.mean(dtype=float), history.ratings.std(dtype=float)
         coding = CovariateCoding.of(history)

@@ -23,7 +23,7 @@ class _Vote(ItemMean):
     def _votes(self, ratings: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
-    def _weights(self, votes: np.ndarray, shared: "csr_array") -> np.ndarray:
+    def _weights(self, votes: np.ndarray, shared: csr_array) -> np.ndarray:
         """(users,) from the new user's votes and the rows of `_deviations` for the same items."""
 
     @cached_property
@@ -32,7 +32,7 @@ class _Vote(ItemMean):
         return history.user_sums(self._votes(history.ratings)) / history.user_counts
 
     @cached_property
-    def _deviations(self) -> "csr_array":
+    def _deviations(self) -> csr_array:
         """Sparse (items, users). A stored zero is a vote at the user's mean."""
         history = self.history
         centred = self._votes(history.ratings) - history.per_rating(self._means)
@@ -67,7 +67,7 @@ class Correlation(_Vote):
     def _votes(self, ratings: np.ndarray) -> np.ndarray:
         return ratings.astype(np.float64)
 
-    def _weights(self, votes: np.ndarray, shared: "csr_array") -> np.ndarray:
+    def _weights(self, votes: np.ndarray, shared: csr_array) -> np.ndarray:
         users, theirs = shared.indices, shared.data
         own = np.repeat(votes - votes.mean(), np.diff(shared.indptr))
         norms = np.sqrt(self._by_user(users, own**2) * self._by_user(users, theirs**2))
@@ -92,7 +92,7 @@ class Agreement(_Vote):
     def _votes(self, ratings: np.ndarray) -> np.ndarray:
         return self.history.is_like(ratings).astype(np.float64)
 
-    def _weights(self, votes: np.ndarray, shared: "csr_array") -> np.ndarray:
+    def _weights(self, votes: np.ndarray, shared: csr_array) -> np.ndarray:
         users = shared.indices
         theirs = np.rint(shared.data + self._means[users])
         agree = np.repeat(votes, np.diff(shared.indptr)) == theirs

@@ -12,8 +12,8 @@ from lmmkd.recommend.catalog import Catalog
 from lmmkd.recommend.history import UNKNOWN, History, Person
 from lmmkd.recommend.queries import ListedUser, read_users
 
-User = Mapping[str, Any] | Hashable | None
-Rated = Mapping[Any, float] | None
+type User = Mapping[str, Any] | Hashable | None
+type Rated = Mapping[Any, float] | None
 
 
 @dataclass
@@ -104,7 +104,7 @@ def _on_scale(item: Hashable, rating: Any, scale: tuple[float, float]) -> float:
     low, high = scale
     try:
         number = float(rating)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = np.nan
     slack = 1e-6 * max(abs(low), abs(high))  # The scale's ends were rounded to single precision.
     if not low - slack <= number <= high + slack:

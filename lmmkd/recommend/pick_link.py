@@ -27,7 +27,7 @@ SAMPLED_ITEMS = 300
 PRIOR_PRECISION = 10.0
 FEWEST_USERS = 10  # With fewer to replay, a knot keeps the coefficients of the one before.
 
-Scores = Callable[[Person, np.ndarray], np.ndarray]  # For one user, of the items given.
+type Scores = Callable[[Person, np.ndarray], np.ndarray]  # For one user, of the items given.
 
 
 def chances(link: np.ndarray, known: int, scores: np.ndarray, shares: np.ndarray) -> np.ndarray:

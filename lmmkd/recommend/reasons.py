@@ -12,7 +12,7 @@ from lmmkd.recommend.history import UNKNOWN, Person
 MOST_REASONS = 3
 NO_REASON = "The same for anyone"
 
-Reason = dict[str, Any]  # kind ("rating" or "attribute"), name, value, change
+type Reason = dict[str, Any]  # kind ("rating" or "attribute"), name, value, change
 
 
 def find_reasons(

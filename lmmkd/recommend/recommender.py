@@ -27,7 +27,7 @@ _RELEARNT = (
     "To skip the wait, train it again, or run lmmkd.load(path).save(path) in Python."
 )
 
-Items = Iterable[Hashable] | Hashable  # Titles or ids, or just one.
+type Items = Iterable[Hashable] | Hashable  # Titles or ids, or just one.
 
 
 @dataclass(frozen=True, eq=False)

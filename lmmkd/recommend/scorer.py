@@ -34,11 +34,11 @@ class Prediction(NamedTuple):
         variance += chance * (1 - chance) * (high - low) ** 2
         return cls(low + chance * (high - low), np.sqrt(variance), chance)
 
-    def at(self, positions: np.ndarray) -> "Prediction":
+    def at(self, positions: np.ndarray) -> Prediction:
         return Prediction(*(values[positions] for values in self))
 
     @staticmethod
-    def joined(parts: Iterable["Prediction"]) -> "Prediction":
+    def joined(parts: Iterable[Prediction]) -> Prediction:
         return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
 
     def interval(self, level: float, scale: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
@@ -46,7 +46,7 @@ class Prediction(NamedTuple):
         return np.clip(self.rating - reach, *scale), np.clip(self.rating + reach, *scale)
 
 
-Predictor = Callable[[np.ndarray], Prediction]  # From item codes, for one user.
+type Predictor = Callable[[np.ndarray], Prediction]  # From item codes, for one user.
 
 
 @dataclass(frozen=True)

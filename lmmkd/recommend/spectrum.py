@@ -20,7 +20,7 @@ def random_start(n_items: int, rank: int, rng: np.random.Generator) -> np.ndarra
 
 
 def leading_axes(
-    matrix: "csr_array", damping: np.ndarray, start: np.ndarray, iterations: int
+    matrix: csr_array, damping: np.ndarray, start: np.ndarray, iterations: int
 ) -> Spectrum:
     """The right singular vectors of  matrix · diag(damping),  refined from the columns of `start`.
 

@@ -17,7 +17,7 @@ from lmmkd.recommend.scorer import Scorer
 KIND = container.FileKind("recommender", version=1, remedy="train the model again")
 ABOUT = ("method", "source", "simulated", "summary", "notes")
 
-About = dict[str, Any]  # The fields of a `Recommender` that ABOUT names.
+type About = dict[str, Any]  # The fields of a `Recommender` that ABOUT names.
 
 
 def check_target(path: str | Path) -> None:

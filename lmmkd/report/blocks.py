@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-Format = Callable[[Any], str]
-Columns = dict[str, tuple[str, Format]]  # the ones to show: each one's heading and format
+type Format = Callable[[Any], str]
+type Columns = dict[str, tuple[str, Format]]  # the ones to show: each one's heading and format
 MISSING = "–"
 MOST_SHOWN = 40  # rows of a scan or of predictions in a terminal
 
@@ -44,7 +44,7 @@ class Table:
         return list(zip(*spelt, strict=True))
 
 
-Block = Paragraph | Table
+type Block = Paragraph | Table
 
 
 def notes(texts: Iterable[str]) -> list[Block]:

@@ -113,7 +113,7 @@ def _earlier_pictures(folder: Path) -> list[str] | None:
         if not (results["format_version"] and results["provenance"]["data_sha256"]):
             return None
         return [name for name in results["pictures"] if _PICTURE.fullmatch(name)]
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+    except OSError, ValueError, KeyError, TypeError, RecursionError:
         return None
 
 

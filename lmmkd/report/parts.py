@@ -44,10 +44,10 @@ class Fold:
     """Parts that stay closed until the reader opens them, or prints. An empty one is left out."""
 
     title: str
-    parts: list["Part"]
+    parts: list[Part]
 
 
-Part = Block | Chart | Heading | Answer | Points | Fold
+type Part = Block | Chart | Heading | Answer | Points | Fold
 
 
 @dataclass(frozen=True)

@@ -25,14 +25,14 @@ def check_format(path: str | Path | None) -> None:
     check_writable(path)
 
 
-def save_radar(radar: "Radar", source: "Source | Origin", path: str | Path) -> None:
+def save_radar(radar: Radar, source: Source | Origin, path: str | Path) -> None:
     from lmmkd.report.charts import radar as charts
     from lmmkd.report.charts.style import save
 
     save(lambda: charts.radar_chart(radar, source.name), path)
 
 
-def save_intervals(found: "Intervals", source: "Source", path: str | Path) -> None:
+def save_intervals(found: Intervals, source: Source, path: str | Path) -> None:
     from lmmkd.report.charts.intervals import intervals_chart
     from lmmkd.report.charts.style import save
 
@@ -40,14 +40,14 @@ def save_intervals(found: "Intervals", source: "Source", path: str | Path) -> No
     save(lambda: intervals_chart(found, title), path)
 
 
-def save_means(means: "Means", path: str | Path) -> None:
+def save_means(means: Means, path: str | Path) -> None:
     from lmmkd.report.charts.interaction import interaction_chart
     from lmmkd.report.charts.style import save
 
     save(lambda: interaction_chart(means), path)
 
 
-def save_evaluation(evaluation: "Evaluation", path: str | Path) -> None:
+def save_evaluation(evaluation: Evaluation, path: str | Path) -> None:
     from lmmkd.report.charts.learning import evaluation_chart
     from lmmkd.report.charts.style import save
 

@@ -99,7 +99,7 @@ def evaluation_view(evaluation: Evaluation) -> list[Block]:
     ]
     shown = scores.copy()
     for name in RATING_SCORES | LIST_SCORES:
-        shown[name] = list(map(_with_error, scores[name], scores[f"{name}_se"]))
+        shown[name] = list(map(_with_error, scores[name], scores[f"{name}_se"], strict=True))
     of_ratings, of_lists = _score_columns(RATING_SCORES), _score_columns(LIST_SCORES)
     of_lists["catalogue_coverage"] = "Items listed", percent
     for revealed, rows in shown.groupby("revealed", dropna=False):

@@ -86,7 +86,7 @@ class Subject:
         return len(steps) > 1 and not np.isnan(steps[-1].contrast.estimate)
 
 
-Pieces = tuple[tuple[str | None, Callable[[Subject], Iterator[Part]]], ...]
+type Pieces = tuple[tuple[str | None, Callable[[Subject], Iterator[Part]]], ...]
 
 
 def study_section(results: Results, study: Analysis) -> Section:

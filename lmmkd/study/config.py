@@ -20,7 +20,7 @@ _PLAIN_TAGS = {
     for kind in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map", "value")
 }
 
-Place = tuple[str | int, ...]
+type Place = tuple[str | int, ...]
 
 
 def read_config(path: str | Path) -> RunOptions:

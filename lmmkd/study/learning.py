@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lmmkd.study.workspace import Workspace
 
 
-def check(workspace: "Workspace", options: EvaluationOptions | TrainingOptions) -> None:
+def check(workspace: Workspace, options: EvaluationOptions | TrainingOptions) -> None:
     workspace.select(options)
     if isinstance(options, TrainingOptions):
         names = [find_method(options.method)]
@@ -26,7 +26,7 @@ def check(workspace: "Workspace", options: EvaluationOptions | TrainingOptions) 
     check_fit(options.fit, names)
 
 
-def train(workspace: "Workspace", options: TrainingOptions, seed: int) -> Recommender:
+def train(workspace: Workspace, options: TrainingOptions, seed: int) -> Recommender:
     return recommenders.train(
         workspace.select(options),
         method=options.method,
@@ -37,7 +37,7 @@ def train(workspace: "Workspace", options: TrainingOptions, seed: int) -> Recomm
     )
 
 
-def evaluate(workspace: "Workspace", options: EvaluationOptions, seed: int) -> Evaluation:
+def evaluate(workspace: Workspace, options: EvaluationOptions, seed: int) -> Evaluation:
     return recommenders.evaluate(
         workspace.select(options),
         methods=options.methods,

@@ -42,8 +42,8 @@ class Results:
     studies: tuple[Analysis, ...]
     scans: tuple[tuple[str, Scan], ...]
     radars: tuple[Radar, ...]
-    evaluation: "Evaluation | None"
-    recommender: "Recommender | None"
+    evaluation: Evaluation | None
+    recommender: Recommender | None
     recommendations: tuple[tuple[str, pd.DataFrame], ...]
     unit: str
     page: Path | None = None  # once it is written

@@ -32,7 +32,7 @@ class Group:
             }
         )
 
-    def _members(self) -> list[tuple[inspect.Parameter, "Group | None"]]:
+    def _members(self) -> list[tuple[inspect.Parameter, Group | None]]:
         members: list[tuple[inspect.Parameter, Group | None]] = []
         for name, parameter in inspect.signature(self.build).parameters.items():
             match get_args(parameter.annotation):

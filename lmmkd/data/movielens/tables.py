@@ -123,7 +123,7 @@ def is_truth(file: File | None) -> bool:
     """Whether `file` is the record that `simulate` leaves."""
     try:
         return file is not None and json.loads(file.read())["generator"] == "lmmkd"
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return False
 
 

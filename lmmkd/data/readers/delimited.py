@@ -36,7 +36,7 @@ def text_table(head: Head, dialect: Dialect, declared: Mapping[str, Kind] | None
     )
 
 
-def split(ranges: Utf8Ranges, dialect: Dialect) -> list["TextChunk"]:
+def split(ranges: Utf8Ranges, dialect: Dialect) -> list[TextChunk]:
     """Cut the records below the header into chunks of about `CHUNK_BYTES`."""
     top = ranges.read(0, HEAD_BYTES).splitlines(keepends=True)
     start = sum(map(len, top[: dialect.skip_lines]))

@@ -36,7 +36,7 @@ class Head:
     ranges: Utf8Ranges
 
     @classmethod
-    def of(cls, file: File) -> "Head":
+    def of(cls, file: File) -> Head:
         data = file.read(HEAD_BYTES)
         wide = None
         if b"\0" in data[:64]:

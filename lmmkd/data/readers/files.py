@@ -11,6 +11,7 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -24,7 +25,7 @@ _DECOMPRESSORS: dict[str, Any] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+    ".zst": zstd.open,
 }
 PARQUET_START = b"PAR1"
 _TABLE_LOGS = {
@@ -33,7 +34,15 @@ _TABLE_LOGS = {
     "Iceberg": re.compile(r"version-hint\.text|(v\d+|\d{5,}-.+?)(\.gz)?\.metadata\.json(\.gz)?"),
 }
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+)
 
 
 @dataclass(frozen=True)
@@ -171,11 +180,12 @@ def _is_hidden(name: str) -> bool:
 
 def _walk(folder: Path, depth: int) -> Iterator[Path]:
     """Files down to `depth`, where folders such as year=2020 do not count, and hidden names."""
-    for child in folder.iterdir():
+    # Unlike a Path, an entry that may not be looked at raises, so no part is silently missed.
+    for child in list(os.scandir(folder)):
         if _is_hidden(child.name) or child.is_file():
-            yield child
+            yield Path(child)
         elif depth > 1 and child.is_dir():
-            yield from _walk(child, depth - ("=" not in child.name))
+            yield from _walk(Path(child), depth - ("=" not in child.name))
 
 
 def decode(data: bytes, name: str) -> tuple[str, str]:

@@ -33,10 +33,10 @@ _TABLE_SUFFIXES = (
 
 def existing_path(data: str | Path) -> Path:
     path = Path(data).expanduser()
-    with reading(str(data)):
-        if not str(data) or not path.exists():
-            raise DataError(f"There is no file or folder '{data}'. Check the path.")
-    return path.resolve() if path.name in ("", "..") else path.absolute()
+    with reading(str(data)), suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        if str(data) and path.stat():  # `exists` would call a forbidden file missing.
+            return path.resolve() if path.name in ("", "..") else path.absolute()
+    raise DataError(f"There is no file or folder '{data}'. Check the path.")
 
 
 def is_container(path: Path) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lmmkd.data.names import is_number, usual_column
 from lmmkd.errors import DataError
 
-Rows = Sequence[Sequence[str]]
+type Rows = Sequence[Sequence[str]]
 
 _SINGLE_ANSWER = ("Response", "Open-Ended Response")  # SurveyMonkey's second row.
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")

@@ -21,7 +21,7 @@ from lmmkd.data.levels.wordings import number_in
 from lmmkd.data.names import is_number
 from lmmkd.errors import DataError
 
-Locate = Callable[[int], str]  # From a row's position to words such as "line 7 of 'a.csv'".
+type Locate = Callable[[int], str]  # From a row's position to words such as "line 7 of 'a.csv'".
 
 FEW_LEVELS = 30  # Up to here, labels name groups of people rather than people or things.
 

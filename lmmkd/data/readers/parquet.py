@@ -29,7 +29,7 @@ def parquet_table(file: File) -> Table:
     aims = np.arange(0, max(starts[-1], 1), CHUNK_ROWS)
     nearest = starts[np.searchsorted(starts, aims, "right") - 1]
     cuts = np.unique(nearest + (aims - nearest) // (2 * CHUNK_ROWS) * 2 * CHUNK_ROWS).tolist()
-    spans = map(range, cuts, [*cuts[1:], starts[-1]])
+    spans = map(range, cuts, [*cuts[1:], starts[-1]], strict=True)
     chunks = [_ParquetChunk(file, spellings, starts, rows) for rows in spans]
     return Table(file.name, tuple(spellings), chunks.copy, partial(digest, [file]))
 

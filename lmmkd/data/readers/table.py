@@ -60,7 +60,7 @@ class Table:
         """The first rows, which are quick to read even in a wide table."""
         return self.chunks[0].read(dict.fromkeys(columns), start=True) if columns else {}
 
-    def sample(self) -> "Table":
+    def sample(self) -> Table:
         """The whole of a table of up to `SAMPLE_ROWS`, and else evenly spaced chunks of it."""
         if len(self.chunks) <= 3:
             return self

@@ -21,7 +21,7 @@ _RESTATES = 0.75  # Labels that explain this share of the ratings only put them 
 class Groupings:
     """The table's columns, in a study of `factor`."""
 
-    table: "Dataset"
+    table: Dataset
     factor: str | None
 
     @cached_property

@@ -109,7 +109,7 @@ class Summary:
     def is_mostly_blank(self) -> bool:
         return 2 * self.sizes.sum() < len(self.codes)
 
-    def describes(self, unit: "Summary | None") -> bool:
+    def describes(self, unit: Summary | None) -> bool:
         """Whether each of the unit's levels, which repeat, has one value of this column."""
         if unit is None or unit is self or not unit.repeats or unit.count < self.count:
             return False

@@ -73,7 +73,7 @@ class Compared:
         return COMPARISONS[self.sign](cells, self.bound).to_numpy(bool, na_value=False)
 
 
-Condition = Among | Compared
+type Condition = Among | Compared
 
 
 def number_of(text: str) -> int | float | None:

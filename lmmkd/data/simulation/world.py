@@ -77,15 +77,15 @@ class World:
             )
 
     @cached_property
-    def people(self) -> "_People":
+    def people(self) -> _People:
         return _People(self, self._generator(0))
 
     @cached_property
-    def films(self) -> "_Films":
+    def films(self) -> _Films:
         return _Films(self, self._generator(1))
 
     @cached_property
-    def gaps(self) -> "_FilmGaps":
+    def gaps(self) -> _FilmGaps:
         return _FilmGaps(self.films, self._generator(4))
 
     def user_frame(self) -> pd.DataFrame:

@@ -18,7 +18,7 @@ class Goal:
     restriction: Array | None = None  # see `Decomposition`
     pins: Pins | None = None
 
-    def __getitem__(self, members: Array | slice) -> "Goal":
+    def __getitem__(self, members: Array | slice) -> Goal:
         return Goal(
             self.reml,
             None if self.restriction is None else self.restriction[members],
@@ -39,21 +39,21 @@ class Point:
     error: Array  # (B,) how far off an expanded surface may be
     converged: Array  # (B,)
 
-    def __getitem__(self, members: Array | slice) -> "Point":
+    def __getitem__(self, members: Array | slice) -> Point:
         return Point(*(getattr(self, name)[members] for name in _POINT_FIELDS))
 
-    def __setitem__(self, members: Array | slice, other: "Point") -> None:
+    def __setitem__(self, members: Array | slice, other: Point) -> None:
         for name in _POINT_FIELDS:
             getattr(self, name)[members] = getattr(other, name)
 
-    def without_derivatives(self) -> "Point":
+    def without_derivatives(self) -> Point:
         """For keeping very many."""
         return replace(
             self, gradient=self.gradient[:, :0].copy(), hessian=self.hessian[:, :0].copy()
         )
 
     @staticmethod
-    def joined(points: list["Point"]) -> "Point":
+    def joined(points: list[Point]) -> Point:
         if len(points) == 1:
             return points[0]
         return Point(*(np.concatenate([getattr(p, n) for p in points]) for n in _POINT_FIELDS))

@@ -45,7 +45,7 @@ class OneLargeGrouping:
     exact, log_det_error = True, 0.0
 
     @staticmethod
-    def if_cheap(parts: Sequence[CrossProducts]) -> "OneLargeGrouping | None":
+    def if_cheap(parts: Sequence[CrossProducts]) -> OneLargeGrouping | None:
         layout, order = parts[0].layout, len(parts[0].corner)
         if len(layout.large) != 1:
             return None

@@ -70,7 +70,8 @@ class Joined:
 
         def curvature(coefficients: Array) -> Array:
             own = [coefficients[..., start:stop] for start, stop in cuts]
-            return sum(map(lambda w, c: w.curvature(c), others, own[1:]), first.curvature(own[0]))
+            rest = (weights.curvature(c) for weights, c in zip(others, own[1:], strict=True))
+            return sum(rest, first.curvature(own[0]))
 
         return Weights(
             np.concatenate([weights.values for weights in each], axis=-1),

@@ -20,7 +20,7 @@ class Jet:
     gradient: Array
     hessian: Array
 
-    def __add__(self, other: "Jet") -> "Jet":
+    def __add__(self, other: Jet) -> Jet:
         gradient, hessian = self.gradient + other.gradient, self.hessian + other.hessian
         return Jet(self.value + other.value, gradient, hessian)
 
@@ -52,7 +52,7 @@ class Surface:
     weighting: Weighting | None = None  # None: T is constant, and J = 1
     responses: Array | None = None  # (B, J, r): see `with_responses`
 
-    def with_responses(self, last_rows: Array) -> "Surface":
+    def with_responses(self, last_rows: Array) -> Surface:
         """The same design with a response for each member: `last_rows` (B, J, r) of products."""
         products = self.products.copy()
         products[..., -1, :] = products[..., :, -1] = 0

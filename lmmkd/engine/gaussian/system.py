@@ -128,7 +128,7 @@ class System:
         self.reduction = reduction
 
     @staticmethod
-    def of(design: Design, solver: Solver = "auto") -> "System":
+    def of(design: Design, solver: Solver = "auto") -> System:
         with blas_threads():
             layout = design.layout(plan.count_large(design.shapes))
             parts = [cross_products(rows, layout) for rows in design.by_spread()]
@@ -139,7 +139,7 @@ class System:
                 )
             return system
 
-    def keeping(self, groupings: Sequence[int]) -> "System":
+    def keeping(self, groupings: Sequence[int]) -> System:
         """The system with only these groupings, all large ones among them. It shares the solves."""
         layout, n_large = self.layout, len(self.layout.large)
         kept = [layout.groupings[index].columns for index in groupings[n_large:]]
@@ -152,7 +152,7 @@ class System:
 
     def fit(
         self, reml: bool, start: Array | None = None, accuracy: Accuracy = FIT
-    ) -> tuple["System", Point]:
+    ) -> tuple[System, Point]:
         """The optimum, as a batch of one, and the system whose reduction holds there."""
         with blas_threads():
             system, point = self._descend(reml, start, accuracy)
@@ -226,9 +226,7 @@ class System:
             self.scouted is not None or min(sloped, default=np.inf) <= FEW_LEVELS
         )
 
-    def _descend(
-        self, reml: bool, start: Array | None, accuracy: Accuracy
-    ) -> tuple["System", Point]:
+    def _descend(self, reml: bool, start: Array | None, accuracy: Accuracy) -> tuple[System, Point]:
         first = self._first_guess() if start is None else start
         reduction = self.reduction or self._expand(first, accuracy)
         job = _Job(Goal(reml), accuracy, scoring_steps=2 if start is None else 0)
@@ -237,7 +235,7 @@ class System:
             reduction = expansion
         return System(self.parts, self.solver, reduction, self.search, self.scouted), point
 
-    def _made_exact(self, reml: bool, point: Point) -> tuple["System", Point]:
+    def _made_exact(self, reml: bool, point: Point) -> tuple[System, Point]:
         """After an iterative search: put the exact determinant in place of the estimated one."""
         assert isinstance(self.reduction, Expansion)
         if self.reduction.log_det_error > NOISY or not point.converged[0]:

@@ -93,7 +93,7 @@ class SeveralGroupings:
     def leverage_between(self, left: Array, right: Array) -> Array:
         """What pairs of groupings add to the leverages, with `left @ right'` added to M⁻¹."""
         start = self._between(left, right) if left.size else 0.0
-        return sum(self._factorization.over_off_diagonal(self._between), start)  # type: ignore[arg-type]
+        return sum(self._factorization.over_off_diagonal(self._between), start)
 
     def _between(self, left: Array, right: Array) -> Array:
         found = np.zeros(len(self.terms[0].weight))

@@ -63,7 +63,7 @@ class Moves:
     jacobian: Array  # each coordinate's effect on θ and ψ
 
     @staticmethod
-    def around(deviance: Deviance, root: Array, free: Array, pins: Pins | None = None) -> "Moves":
+    def around(deviance: Deviance, root: Array, free: Array, pins: Pins | None = None) -> Moves:
         # A rating tells about as much as a Gaussian one with the link's variance would.
         rows = np.array([deviance.n_rows / deviance.link.variance])
         coordinates = coordinates_at(deviance.layout, root[None], rows, pins)

@@ -36,7 +36,7 @@ class Pins:
     tie: Array  # (B, m)
     guard: Array  # (B, m): guard · ψ < 0 means that a correlation has changed its sign
 
-    def __getitem__(self, members: Array | slice) -> "Pins":
+    def __getitem__(self, members: Array | slice) -> Pins:
         return Pins(*(getattr(self, field.name)[members] for field in fields(self)))
 
 

@@ -7,7 +7,6 @@ Every level is first whitened by the Cholesky factor L of its own block of M. Th
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +18,6 @@ from lmmkd.engine.threads import side_by_side, spans
 
 SOLVE_COLUMNS = 128
 CACHED_ENTRIES = 6_000_000  # A sparse product with more waits on memory, and takes twice as long.
-
-Result = TypeVar("Result")
 
 
 class Factorization:
@@ -139,13 +136,15 @@ class Factorization:
         sums = sum(self._over_inverse(terms, rough=False))
         return forms + np.bincount(owners // len(component), sums, len(forms))
 
-    def over_off_diagonal(self, use: Callable[[Array, Array], Result]) -> Iterator[Result]:
+    def over_off_diagonal[Result](self, use: Callable[[Array, Array], Result]) -> Iterator[Result]:
         """Apply `use` to pairs (large columns, n) whose `left @ right'` add up to M⁻¹ wherever a
         row links two groupings. An iterative solver's do so on average over the rows."""
         back = self.whitener.T
         return self._over_inverse(lambda left, right: use(back @ left, back @ right), rough=True)
 
-    def _over_inverse(self, use: Callable[[Array, Array], Result], rough: bool) -> Iterator[Result]:
+    def _over_inverse[Result](
+        self, use: Callable[[Array, Array], Result], rough: bool
+    ) -> Iterator[Result]:
         """Apply `use` to the solver's parts of S⁻¹, carried over to the lead's columns too."""
         if self.rest is None:
             return iter(())

@@ -30,7 +30,7 @@ class Coupling:
         count = 1 if middle.nnz < 50_000 else 2 if middle.nnz < 4_000_000 else 8
         shares = np.linspace(0, middle.nnz, count + 1)[1:-1]
         cuts = self.width * np.searchsorted(middle.indptr[:: self.width], shares)
-        self.rows = list(map(slice, [0, *cuts], [*cuts, middle.shape[0]]))
+        self.rows = list(map(slice, [0, *cuts], [*cuts, middle.shape[0]], strict=True))
         self.bands = [middle] if count == 1 else [middle[rows] for rows in self.rows]
 
     def times(self, columns: Array) -> Array:
@@ -153,7 +153,7 @@ class Schur:
 
 
 # Makes two arrays (order, n) whose `left @ right'` is one term of a sum that gives S⁻¹.
-InversePart = Callable[[], tuple[Array, Array]]
+type InversePart = Callable[[], tuple[Array, Array]]
 
 
 class SchurSolver(Protocol):
@@ -173,4 +173,4 @@ class SchurSolver(Protocol):
         """
 
 
-SolverFactory = Callable[[Schur], SchurSolver]
+type SolverFactory = Callable[[Schur], SchurSolver]

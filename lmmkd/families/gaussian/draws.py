@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 BATCH_ENTRIES = 4_000_000
 
 
-def simulated(fit: "GaussianLikelihood", draws: int, seed: int, progress: Progress) -> Draws:
+def simulated(fit: GaussianLikelihood, draws: int, seed: int, progress: Progress) -> Draws:
     system, point, refits = fit.system, fit.point, []
     expansions: list[Reduction] = []  # the draws that stray do so in the same few directions
     columns = system.layout.n_large_columns + system.surface.products[0, :, 0].size
@@ -46,7 +46,7 @@ def simulated(fit: "GaussianLikelihood", draws: int, seed: int, progress: Progre
 
 
 def resampled(
-    fit: "GaussianLikelihood",
+    fit: GaussianLikelihood,
     problem: Problem,
     unit: Array | None,
     draws: int,

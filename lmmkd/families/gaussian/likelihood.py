@@ -27,7 +27,7 @@ from lmmkd.model.uncertainty import Uncertainty
 from lmmkd.progress import Progress
 
 
-def fit_gaussian(coded: CodedCells, reml: bool, solver: Solver = "auto") -> "GaussianLikelihood":
+def fit_gaussian(coded: CodedCells, reml: bool, solver: Solver = "auto") -> GaussianLikelihood:
     """A level whose spread collapses, and leaves no optimum, shares that of the largest level."""
     problem = Problem(coded)
     problem.check()
@@ -85,12 +85,12 @@ class GaussianLikelihood:
         equations = Effects(self.system, self.point.root[0])
         return PlacedEffects(equations, self.problem.arrangement, float(self.point.variance[0]))
 
-    def refit(self, *, reml: bool, start: Array | None = None) -> "GaussianLikelihood":
+    def refit(self, *, reml: bool, start: Array | None = None) -> GaussianLikelihood:
         return _solved(
             self.problem, self.system, reml, self.point.root[0] if start is None else start
         )
 
-    def without(self, groups: Collection[str]) -> "GaussianLikelihood":
+    def without(self, groups: Collection[str]) -> GaussianLikelihood:
         """If those groupings are small, the large ones are not solved for again."""
         problem, n_large = Problem(self.coded.without(groups)), len(self.system.layout.large)
         before = map(self.problem.arrangement.places.__getitem__, problem.coded.memberships)
@@ -104,7 +104,7 @@ class GaussianLikelihood:
         start = self.point.root[0][np.ix_(effects, effects)]
         return _solved(problem, self.system.keeping(kept), self.reml, start)
 
-    def on(self, coded: CodedCells) -> "GaussianLikelihood":
+    def on(self, coded: CodedCells) -> GaussianLikelihood:
         return fit_gaussian(coded, self.reml)
 
     def fitted_together(self, rows: CodedCells, responses: Array) -> list[Batch] | None:

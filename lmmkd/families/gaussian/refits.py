@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class GaussianRefits:
-    def __init__(self, full: "GaussianLikelihood", slots: int, for_tests: bool) -> None:
+    def __init__(self, full: GaussianLikelihood, slots: int, for_tests: bool) -> None:
         self.full, self.accuracy = full, TEST if for_tests else PROFILE
         self.latest = full.point[np.zeros(slots, np.intp)]
         self.expansions: list[Reduction] | None = None if for_tests else []
@@ -40,7 +40,7 @@ class GaussianRefits:
             self.latest[slots[chosen][usable]] = found[usable]
         return deviance - self.full.point.deviance[0], converged
 
-    def freed(self, slot: int) -> "GaussianLikelihood":
+    def freed(self, slot: int) -> GaussianLikelihood:
         found = self.full.refit(reml=False, start=self.latest.root[slot])
         return found if self._is_sound(found.point)[0] else self.full
 

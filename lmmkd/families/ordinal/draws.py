@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lmmkd.families.ordinal.likelihood import OrdinalLikelihood
 
 
-def simulated(fit: "OrdinalLikelihood", draws: int, seed: int, progress: Progress) -> Draws:
+def simulated(fit: OrdinalLikelihood, draws: int, seed: int, progress: Progress) -> Draws:
     problem, place = fit.problem, fit.optimum.place
     design, noise = problem.design, problem.noise(place.fixed, place.root)
     offset = (design.patterns @ fit.estimates.coefficients)[design.pattern]
@@ -40,7 +40,7 @@ def simulated(fit: "OrdinalLikelihood", draws: int, seed: int, progress: Progres
 
 
 def resampled(
-    fit: "OrdinalLikelihood",
+    fit: OrdinalLikelihood,
     problem: Problem,
     unit: Array | None,
     draws: int,
@@ -82,7 +82,7 @@ def _told_apart(columns: RandomColumns, copy: Array) -> RandomColumns:
 
 
 def _refitted(
-    fit: "OrdinalLikelihood",
+    fit: OrdinalLikelihood,
     problem: Problem,
     draw: Callable[[np.random.Generator], Design],
     draws: int,

@@ -32,7 +32,7 @@ FEW_ROWS = 10  # in a group
 
 def fit_ordinal(
     coded: CodedCells, scale: Scale | None, solver: Solver = "auto"
-) -> "OrdinalLikelihood":
+) -> OrdinalLikelihood:
     problem = Problem(coded, scale)
     problem.check()
     return _solved(problem, solver)
@@ -106,13 +106,13 @@ class OrdinalLikelihood:
         bends = -by_upper.slope - mixed, mixed, -by_lower.slope - mixed
         return ThresholdScores(ratings.category, -upper / 2, -lower / 2, *bends)
 
-    def refit(self, *, reml: bool) -> "OrdinalLikelihood":
+    def refit(self, *, reml: bool) -> OrdinalLikelihood:
         return self
 
-    def starting_from(self, place: Position) -> "OrdinalLikelihood":
+    def starting_from(self, place: Position) -> OrdinalLikelihood:
         return _solved(self.problem, self.solver, replace(place, hessian=None))
 
-    def without(self, groups: Collection[str]) -> "OrdinalLikelihood":
+    def without(self, groups: Collection[str]) -> OrdinalLikelihood:
         problem = Problem(self.coded.without(groups), self.problem.scale)
         before = self.problem.arrangement.places
         kept = sorted(problem.arrangement.places.items(), key=lambda item: item[1].first_block)
@@ -123,7 +123,7 @@ class OrdinalLikelihood:
             problem, self.solver, Position(place.fixed, place.root[np.ix_(effects, effects)])
         )
 
-    def on(self, coded: CodedCells) -> "OrdinalLikelihood":
+    def on(self, coded: CodedCells) -> OrdinalLikelihood:
         return fit_ordinal(coded, self.problem.scale, self.solver)
 
     def fitted_together(self, rows: CodedCells, responses: Array) -> None:

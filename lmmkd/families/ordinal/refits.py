@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class OrdinalRefits:
-    def __init__(self, full: "OrdinalLikelihood", for_tests: bool) -> None:
+    def __init__(self, full: OrdinalLikelihood, for_tests: bool) -> None:
         self.full, self.for_tests = full, for_tests
         self.latest: dict[int, Position] = {}
 
@@ -29,7 +29,7 @@ class OrdinalRefits:
                 self.latest[slot] = found
         return rises, converged
 
-    def freed(self, slot: int) -> "OrdinalLikelihood":
+    def freed(self, slot: int) -> OrdinalLikelihood:
         return self.full.starting_from(self.latest[slot])
 
     def _holding(self, held: Held, value: float, near: Position | None) -> Position:

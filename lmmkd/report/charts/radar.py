@@ -75,7 +75,7 @@ class _Web:
     ticks: Array
 
     @staticmethod
-    def around(means: pd.DataFrame, n_levels: int) -> "_Web":
+    def around(means: pd.DataFrame, n_levels: int) -> _Web:
         angles = np.pi / 2 - 2 * np.pi * np.arange(n_levels) / n_levels
         low, high = (
             means[["lower", "estimate"]].min(axis=None),

@@ -36,7 +36,7 @@ GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": "--"}  #
 WIDTH = 6.4  # inches
 PRINT_DPI = 300
 
-Drawing = Callable[[], Figure]
+type Drawing = Callable[[], Figure]
 
 # Matplotlib's own font lacks Chinese, Japanese and Korean. These fill in, where installed.
 _FALLBACK_FONTS = {"Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"}

@@ -18,7 +18,7 @@ _IN_TEXT = re.compile(
 )
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
-Text = list[tuple[str, bool]]  # runs of letters, and whether each is in italics
+type Text = list[tuple[str, bool]]  # runs of letters, and whether each is in italics
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Line:
     is_heading: bool = False
 
 
-Document = list[Sheet | Line]
+type Document = list[Sheet | Line]
 
 
 def document(parts: Iterable[blocks.Block], sentences: Sequence[str] = ()) -> Document:

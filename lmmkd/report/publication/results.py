@@ -75,7 +75,7 @@ def _of_report(results: Results) -> tuple[list[Block], list[str]]:
     from lmmkd.report.parts import Answer, Fold, Heading, Points
     from lmmkd.report.sections import sections
 
-    def blocks_in(parts: Iterable["Part"], title: str) -> Iterator[Block]:
+    def blocks_in(parts: Iterable[Part], title: str) -> Iterator[Block]:
         for part in parts:
             match part:
                 case Fold():

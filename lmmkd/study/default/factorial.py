@@ -9,7 +9,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import TypeVar
 
 import numpy as np
 
@@ -25,7 +24,6 @@ from lmmkd.study.default.recipe import Recipe, Unit
 
 MOST_FACTORS = 4
 MOST_COMBINATIONS = 120  # of the levels of factors that are crossed unasked
-Item = TypeVar("Item")
 
 
 def second_factors(recipe: Recipe, level: Array, cells: Cells) -> tuple[Recipe, list[Unit]]:
@@ -146,6 +144,6 @@ def _fullest(terms: list[RandomTerm]) -> RandomTerm:
     return replace(terms[0], effects=Terms(True, trends))
 
 
-def _subsets(items: Sequence[Item]) -> Iterator[tuple[Item, ...]]:
+def _subsets[Item](items: Sequence[Item]) -> Iterator[tuple[Item, ...]]:
     for size in range(1, len(items) + 1):
         yield from combinations(items, size)

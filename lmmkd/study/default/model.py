@@ -17,10 +17,10 @@ class DefaultModel:
     units: dict[Unit, tuple[RandomTerm, ...]]
     decisions: tuple[Decision, ...]
     # Where it crosses several factors, each one's own model, with the studied factor's first.
-    crosses: tuple["DefaultModel", ...] = ()
+    crosses: tuple[DefaultModel, ...] = ()
 
     @property
-    def of_one_factor(self) -> "DefaultModel":
+    def of_one_factor(self) -> DefaultModel:
         return self.crosses[0] if self.crosses else self
 
     @property

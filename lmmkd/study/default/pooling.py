@@ -32,7 +32,7 @@ class LevelRows:
     spanning: int  # and in three or more
 
     @staticmethod
-    def of(unit: Array, level: Array, width: int, count: Array) -> "LevelRows":
+    def of(unit: Array, level: Array, width: int, count: Array) -> LevelRows:
         pair = unit * np.int64(width) + level
         if (int(unit.max()) + 1) * width > 8 * len(pair):
             pairs, pair = np.unique(pair, return_inverse=True)

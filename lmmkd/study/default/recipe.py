@@ -62,12 +62,12 @@ class Recipe:
         keys = tuple(dict.fromkeys([self.factor, *self.groups, *map(str, spread), *rating]))
         return Needs(keys, self.rating, weights, may_be_blank=blank)
 
-    def without(self, names: Collection[str | None]) -> "Recipe":
+    def without(self, names: Collection[str | None]) -> Recipe:
         attributes = tuple(name for name in self.attributes if name not in names)
         units = tuple(unit for unit in self.units if unit.name not in names)
         return replace(self, attributes=attributes, units=units)
 
-    def of_second_factor(self, unit: Unit) -> "Recipe":
+    def of_second_factor(self, unit: Unit) -> Recipe:
         """The recipe of a study of that unit, on the same rows."""
         first = [] if self.in_years else [Unit("condition", (self.factor,))]
         units = (*(each for each in self.units if each != unit), *first)

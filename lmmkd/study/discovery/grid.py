@@ -26,14 +26,14 @@ class Grid:
     ratings: sparse.csr_array  # (users, items); a stored zero is a rating
 
     @staticmethod
-    def of(user: Array, item: Array, rating: Array) -> "Grid":
+    def of(user: Array, item: Array, rating: Array) -> Grid:
         """Repeats of a pair become their mean, since they are not independent. All are centred."""
         ratings = sparse.coo_array((rating - rating.mean(), (user, item))).tocsr()
         if ratings.nnz < len(rating):
             ratings.data /= sparse.coo_array((np.ones(len(user)), (user, item))).tocsr().data
         return Grid(ratings)
 
-    def of_users(self, chosen: Array) -> "Grid":
+    def of_users(self, chosen: Array) -> Grid:
         return Grid(self.ratings[np.flatnonzero(chosen)])
 
     def holding(self, values: Array) -> sparse.csr_array:

@@ -27,7 +27,7 @@ class Scatter(NamedTuple):
     df: Array
 
     @staticmethod
-    def of(influence: Array, weight: Array, assumed: Array) -> "Scatter":
+    def of(influence: Array, weight: Array, assumed: Array) -> Scatter:
         """From each user's part in the mean's error, and weight in the mean; both (users, slices).
 
         A user's residual is too small by that user's share of the weight. Unequal weights leave

@@ -32,7 +32,7 @@ class Tastes:
     ratios: Array  # (groups,) the variance of the users' own liking for it, over the noise's
 
     @staticmethod
-    def of(grid: Grid, inside: Array) -> "Tastes":
+    def of(grid: Grid, inside: Array) -> Tastes:
         """The variances come from the restricted likelihood's scoring steps."""
         (variances, items), inside = grid.baseline, np.ascontiguousarray(inside, float)
         counts, sums = grid.rated @ inside, grid.ratings @ inside
@@ -103,7 +103,7 @@ class _Users:
     information: Array  # about the slope, once that is done
 
     @staticmethod
-    def of(counts: Array, g: Array, variances: Variances, ratios: Array) -> "_Users":
+    def of(counts: Array, g: Array, variances: Variances, ratios: Array) -> _Users:
         n, level_ratio = counts[:, None], variances.user / variances.noise
         scale = 1 / ((1 + n * level_ratio) * (1 + g * ratios) - g**2 * level_ratio * ratios)
         of_both = g * scale

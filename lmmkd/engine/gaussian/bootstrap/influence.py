@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Influences:
     exact = False
 
-    def __init__(self, original: "Original", within: list[bool]) -> None:
+    def __init__(self, original: Original, within: list[bool]) -> None:
         self.original, self.within, design = original, within, original.design
         self.batch_size = int(np.clip(8_000_000 // len(original.usual), 2, 500))
         self.layout, point = original.system.layout, original.point

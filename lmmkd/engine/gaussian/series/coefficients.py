@@ -14,9 +14,11 @@ from lmmkd.engine.gaussian.series.monomials import Monomial, Monomials
 from lmmkd.engine.linalg import Array, matched_pairs
 
 # From columns (rows, c), the parts of `E columns` that are not zero: their rows and values.
-Variable = Callable[[Array], list[tuple[slice, Array]]]
-Powers = dict[Monomial, Array]  # the coefficients of (-Ud)ⁿ columns, for n up to half the order
-Pairing = Callable[[Array, Array], Array]
+type Variable = Callable[[Array], list[tuple[slice, Array]]]
+type Powers = dict[
+    Monomial, Array
+]  # the coefficients of (-Ud)ⁿ columns, for n up to half the order
+type Pairing = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from lmmkd.engine.linalg import Array
 
-Monomial = tuple[int, ...]  # its variables in order, each repeated as often as its power
+type Monomial = tuple[int, ...]  # its variables in order, each repeated as often as its power
 
 
 class Monomials:
