@@ -207,4 +207,16 @@ DESIGNS = [
         levels=THREE,
         true_options={"spread": "group"},
     ),
+    Design(
+        "One row each: 5 varied against 80",
+        "",
+        1.9,
+        (80, 5),
+        1,
+        user_sd=0,
+        item_sd=0,
+        noise_sd=(0.8, 1.6),
+        scale=np.rint,
+        true_options={"spread": "group"},
+    ),
 ]

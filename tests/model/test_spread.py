@@ -59,6 +59,14 @@ def test_a_level_with_one_value_shares_the_largest_levels_spread():
     assert "for a spread of their own: c" in " ".join(model.notes)
 
 
+def test_a_tiny_group_gets_welchs_test_without_having_to_prove_its_spread():
+    few, many = [2, 3, 4, 4, 5], [2, 3, 3, 3, 4, 4, 1, 3, 3, 4] * 8
+    assert stats.bartlett(np.array(few, float), np.array(many, float)).pvalue > 0.3
+    data = pd.DataFrame({"g": ["a"] * 5 + ["b"] * 80, "rating": few + many})
+    welch = stats.ttest_ind(few, many, equal_var=False)
+    assert lmmkd.fit(data, factor="g").f_tests["p_value"][0] == pytest.approx(welch.pvalue, 1e-4)
+
+
 def with_a_small_level(seed):
     """Jobs and ages can pass through the seven rows of level a, of which two are alike."""
     rng = np.random.default_rng(seed)

@@ -16,9 +16,8 @@ from lmmkd.model.tails import chi_square_p_value, chi_square_quantile
 from lmmkd.model.variables import Factor
 
 TOLERATED = 0.04, 0.06  # error rates of a test at 5%
-CHANCE = (
-    0.3  # Variances that differ by less than this p are pooled: the difference is mostly noise.
-)
+CHANCE = 0.3  # Variances that differ by less than this p are pooled: it is mostly noise.
+FEW_DF = 7  # A variance on fewer degrees of freedom cannot show that it is like the others.
 MOST_FULL_SLOPES = 6
 
 
@@ -168,9 +167,11 @@ def _rates(
         # Bartlett's test. A level with very few units, or only one value, has no spread to
         # estimate.
         bartlett = np.where(present, df * (ratios - 1 - np.log(ratios)), 0).sum(axis=-1)
-        enough = ~(present & (df < np.where(levels > 2, 7, 2)[..., None])).any(axis=-1)
+        least_df = np.where(present, df, np.inf).min(axis=-1)
+        enough = least_df >= np.where(levels > 2, FEW_DF, 2)
         enough &= ~(present & ~(ratios > 1e-6)).any(axis=-1)
-        return np.where(enough & (chi_square_p_value(bartlett, levels - 1) < CHANCE), rates, 0.05)
+        may_differ = (least_df < FEW_DF) | (chi_square_p_value(bartlett, levels - 1) < CHANCE)
+        return np.where(enough & may_differ, rates, 0.05)
 
 
 def _unless_tolerated(rate: Array) -> float | None:
