@@ -48,7 +48,7 @@ WAR = ("demo", "--genre", "War")
         ),
         (("scan", "demo", "--paper"), "skipped", {"slices": "name n_obs p_value q_value contrast"}),
         (
-            ("evaluate", "demo", "--method", "item-mean"),
+            ("evaluate", "demo", "--method", "item-mean", "--held-out", 50),
             "attribute_gain",
             {"scores": "method revealed rmse brier accuracy"},
         ),

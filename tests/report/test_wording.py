@@ -53,7 +53,7 @@ def test_every_level_is_drawn_and_every_picture_is_put_in_words(tmp_path):
 
 
 def test_the_summary_shows_each_studys_level(command, tmp_path):
-    studies = "[{genre: Musical, method: wald}, {genre: War, method: wald, level: 0.99}]"
+    studies = "[{movie: 1, method: wald}, {movie: 2, method: wald, level: 0.99}]"
     (tmp_path / "c.yaml").write_text(f"{{data: demo, studies: {studies}}}")
     shown = command("run", "c.yaml").out
     assert all(text in shown for text in ("Confidence", "95%", "99%", "in stars"))
