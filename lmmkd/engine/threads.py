@@ -6,6 +6,7 @@ BLAS threads slow small matrices down, and spin on cores that tasks could use.
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -45,9 +46,9 @@ def side_by_side[Item, Result](
     if workers < 2:
         yield from map(task, items)
         return
-    pool = ThreadPoolExecutor(workers)
+    pool, context = ThreadPoolExecutor(workers), copy_context()  # it holds the caller's errstate
     try:
-        yield from pool.map(task, items)
+        yield from pool.map(lambda item: context.copy().run(task, item), items)
     finally:
         pool.shutdown(cancel_futures=True)
 

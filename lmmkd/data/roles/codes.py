@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+SLIPS = 0.03
+
 
 def repeats(sizes: np.ndarray) -> bool:
     """Whether groups of these sizes have enough rows in common to add 2% to a mean's variance."""
@@ -34,12 +36,13 @@ def one_for_each(groups: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def is_constant_within(groups: np.ndarray, codes: np.ndarray) -> bool:
     """But for a few slips, which are counted against the most that there could be."""
-    both = (groups >= 0) & (codes >= 0)
-    groups, codes = groups[both], codes[both]
+    if not (both := (groups >= 0) & (codes >= 0)).all():
+        groups, codes = groups[both], codes[both]
     last = one_for_each(groups, codes)
-    uncommon = len(codes) - np.bincount(codes).max(initial=0)
-    repeated = len(groups) - np.count_nonzero(last >= 0)
-    return bool(np.count_nonzero(last[groups] != codes) <= 0.03 * min(uncommon, repeated))
+    slips = np.count_nonzero(last[groups] != codes)
+    if not 0 < slips <= SLIPS * (len(groups) - np.count_nonzero(last >= 0)):
+        return not slips
+    return bool(slips <= SLIPS * (len(codes) - np.bincount(codes).max()))
 
 
 def is_same(first: np.ndarray, second: np.ndarray) -> bool:

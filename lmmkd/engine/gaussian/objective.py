@@ -66,13 +66,16 @@ def evaluate(
     surface: Surface, root: Array, members: Array, goal: Goal
 ) -> tuple[Point, CriterionParts]:
     """The deviance at roots (B, K, K), with σ at its best unless a pin says otherwise."""
-    decomposition = Decomposition(surface, root, members, goal.restriction)
+    return point_of(Decomposition(surface, root, members, goal.restriction), root, goal)
+
+
+def point_of(decomposition: Decomposition, root: Array, goal: Goal) -> tuple[Point, CriterionParts]:
     criterion = decomposition.criterion(goal.reml)
     log_det, rss, dof = criterion.log_det, criterion.rss, criterion.dof
     variance, slope = rss.value / dof, rss.gradient  # `slope` is the gradient of log σ²
     allowed: Array | bool = True
     if (pins := goal.pins) is not None:
-        entries = surface.layout.entries(root @ root.mT)
+        entries = decomposition.surface.layout.entries(root @ root.mT)
         tied = np.where(pins.tie.any(axis=1), (pins.tie * entries).sum(axis=1), 1)
         free = np.isnan(pins.variance)
         variance = np.where(free, variance, pins.variance / tied)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from lmmkd.engine.gaussian.criterion import Decomposition
-from lmmkd.engine.gaussian.objective import Goal, Point, evaluate
+from lmmkd.engine.gaussian.objective import Goal, Point, point_of
 from lmmkd.engine.gaussian.surface import Surface
 from lmmkd.engine.linalg import Array, batch_rows
 from lmmkd.engine.optimize.newton import coordinates_at
+from lmmkd.engine.threads import side_by_side
 
 FLAT = 1e-6  # curvature
 
@@ -19,8 +20,21 @@ def covariance_at(
     Returns β's covariance (B, p, p); how it moves with m + 1 independent errors of unit variance
     in the variance components (B, m + 1, p, p); and whether those can be told apart (B,).
     """
-    point, criterion = evaluate(surface, point.root, members, goal)
-    relative, slopes = Decomposition(surface, point.root, members, goal.restriction).covariance()
+
+    def of_chunk(chunk: slice) -> tuple[Array, Array, Array]:
+        return _covariance_at(surface, point.root[chunk], members[chunk], goal[chunk])
+
+    chunks = surface.chunks(len(members)) or [slice(0)]
+    covariance, moves, identified = zip(*side_by_side(of_chunk, chunks), strict=True)
+    return np.concatenate(covariance), np.concatenate(moves), np.concatenate(identified)
+
+
+def _covariance_at(
+    surface: Surface, root: Array, members: Array, goal: Goal
+) -> tuple[Array, Array, Array]:
+    decomposition = Decomposition(surface, root, members, goal.restriction)
+    point, criterion = point_of(decomposition, root, goal)
+    relative, slopes = decomposition.covariance()
     # σ² is profiled out, so it moves with ψ as the residual sum of squares does.
     slopes = slopes + criterion.rss.gradient[..., None, None] * relative[:, None]
 

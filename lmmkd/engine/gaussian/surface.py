@@ -10,6 +10,9 @@ from typing import Protocol
 
 from lmmkd.engine.layout import Layout
 from lmmkd.engine.linalg import Array, batch_rows
+from lmmkd.engine.threads import spans
+
+CHUNK_ENTRIES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,12 @@ class Surface:
         halved = last_rows.copy()
         halved[..., -1] /= 2  # the corner is added twice, once with the row and once the column
         return replace(self, products=products, responses=halved)
+
+    def chunks(self, members: int) -> list[slice]:
+        """Parts of a batch whose working arrays stay in cache."""
+        terms, order = self.products.shape[1:3]
+        entries = (order**2 + 2 * terms) * (2 + self.layout.n_large_parameters)
+        return spans(members, CHUNK_ENTRIES // entries)
 
     def combine(self, weights: Array, members: Array) -> Array:
         """`Σ_j weights[b, n, j] products_j`, as (B, n, r, r)."""

@@ -14,11 +14,10 @@ from lmmkd.engine.gaussian.surface import Surface
 from lmmkd.engine.layout import Layout
 from lmmkd.engine.linalg import Array, batch_rows, eigen
 from lmmkd.engine.optimize.constraints import Pins
-from lmmkd.engine.threads import side_by_side, spans
+from lmmkd.engine.threads import side_by_side
 
 MAX_STEPS = 400
 TRUSTED_ERROR = 0.5  # a search stops where an expanded surface may be further off than this
-CHUNK_ENTRIES = 1 << 20  # members are searched in chunks whose working arrays stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +78,6 @@ def minimise(
 ) -> Point:
     """Search from each root of `start` (B, K, K) until under `tolerance` is left to gain."""
     members = np.arange(len(start))
-    terms, order = surface.products.shape[1:3]
-    entries = (order**2 + 2 * terms) * (2 + surface.layout.n_large_parameters)
 
     def search(chunk: slice) -> Point:
         with np.errstate(all="ignore"):  # a trial point may be anywhere; `evaluate` marks bad ones
@@ -89,8 +86,7 @@ def minimise(
             )
             return search.run(scoring_steps)
 
-    chunks = spans(len(start), CHUNK_ENTRIES // entries)
-    return Point.joined(list(side_by_side(search, chunks)))
+    return Point.joined(list(side_by_side(search, surface.chunks(len(start)))))
 
 
 class _Search:
