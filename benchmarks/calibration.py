@@ -9,7 +9,7 @@ from benchmarks.designs import DESIGNS
 
 RUNS = 1000
 FILM_SETS, FILMS, FEWEST_RATINGS = 200, 20, 500
-SHUFFLES = 400
+SHUFFLES, SCANS = 400, 30
 
 
 def measure(settings):
@@ -43,6 +43,9 @@ def measure(settings):
         if settings.wants(name := f"Musicals with their raters' ages shuffled, the {model} model"):
             musicals = lmmkd.read(settings.data / "ml-1m", genre="Musical")
             yield {"case": name, "runs": SHUFFLES, "false": _found_in_shuffles(musicals, paper)}
+    if settings.wants(name := "Scans of little-rated films, with genders shuffled"):
+        found = _found_in_small_films(lmmkd.read(settings.data / "ml-1m"))
+        yield {"case": name, "runs": SCANS, "false": found}
 
 
 def _coverage_of_film_sets(ratings, factor):
@@ -60,12 +63,21 @@ def _coverage_of_film_sets(ratings, factor):
     return np.mean([each.lower < truth < each.upper for each in gaps])
 
 
+def _shuffles(ratings, attribute, count):
+    """The table again and again, with this attribute dealt anew among its users."""
+    own, rng = ratings.groupby("user")[attribute].first(), np.random.default_rng(0)
+    for _ in range(count):
+        dealt = pd.Series(own.sample(frac=1, random_state=rng).array, own.index)
+        yield ratings.assign(**{attribute: dealt[ratings["user"]].array})
+
+
 def _found_in_shuffles(ratings, paper):
-    ages, rng = ratings.groupby("user")["age"].first(), np.random.default_rng(0)
+    fits = (lmmkd.fit(rows, paper=paper) for rows in _shuffles(ratings, "age", SHUFFLES))
+    return np.mean([fit.f_tests["p_value"][0] < 0.05 for fit in fits])
 
-    def p_value():
-        shuffled = pd.Series(ages.sample(frac=1, random_state=rng).array, ages.index)
-        rows = ratings.assign(age=shuffled[ratings["user"]].array)
-        return lmmkd.fit(rows, paper=paper).f_tests["p_value"][0]
 
-    return np.mean([p_value() < 0.05 for _ in range(SHUFFLES)])
+def _found_in_small_films(ratings):
+    small = ratings[ratings.groupby("movie")["rating"].transform("size") < 80]
+    tables = _shuffles(small, "gender", SCANS)
+    scans = (lmmkd.scan(rows, "movie", factor="gender").slices for rows in tables)
+    return np.mean([(slices["p_value"] < 0.05).mean() for slices in scans])
