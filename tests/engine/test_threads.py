@@ -22,6 +22,6 @@ def test_threads_change_no_result(demo):
     for given in (1, 2):
         with threadpool_limits(given):
             drawn = lmmkd.confidence_intervals(model, method="bootstrap", draws=100)
-            found.append((drawn, lmmkd.scan(demo, "movie", paper=True, min_ratings=100).slices))
+            found.append((drawn, lmmkd.scan(demo, "movie", paper=True).slices))
     for alone, side_by_side in zip(*found, strict=True):
         pd.testing.assert_frame_equal(alone, side_by_side)
