@@ -40,9 +40,13 @@ def is_constant_within(groups: np.ndarray, codes: np.ndarray) -> bool:
         groups, codes = groups[both], codes[both]
     last = one_for_each(groups, codes)
     slips = np.count_nonzero(last[groups] != codes)
-    if not 0 < slips <= SLIPS * (len(groups) - np.count_nonzero(last >= 0)):
-        return not slips
-    return bool(slips <= SLIPS * (len(codes) - np.bincount(codes).max()))
+    if not slips:
+        return True
+    repeated = len(groups) - np.count_nonzero(last >= 0)
+    if slips > SLIPS * repeated:  # Most columns are settled here, without counting their levels.
+        return False
+    uncommon = len(codes) - np.bincount(codes).max()
+    return bool(slips <= SLIPS * uncommon)
 
 
 def is_same(first: np.ndarray, second: np.ndarray) -> bool:
