@@ -63,7 +63,7 @@ def _coverage_of_film_sets(ratings, factor):
     return np.mean([each.lower < truth < each.upper for each in gaps])
 
 
-def _shuffles(ratings, attribute, count):
+def shuffles(ratings, attribute, count):
     """The table again and again, with this attribute dealt anew among its users."""
     own, rng = ratings.groupby("user")[attribute].first(), np.random.default_rng(0)
     for _ in range(count):
@@ -72,12 +72,12 @@ def _shuffles(ratings, attribute, count):
 
 
 def _found_in_shuffles(ratings, paper):
-    fits = (lmmkd.fit(rows, paper=paper) for rows in _shuffles(ratings, "age", SHUFFLES))
+    fits = (lmmkd.fit(rows, paper=paper) for rows in shuffles(ratings, "age", SHUFFLES))
     return np.mean([fit.f_tests["p_value"][0] < 0.05 for fit in fits])
 
 
 def _found_in_small_films(ratings):
     small = ratings[ratings.groupby("movie")["rating"].transform("size") < 80]
-    tables = _shuffles(small, "gender", SCANS)
+    tables = shuffles(small, "gender", SCANS)
     scans = (lmmkd.scan(rows, "movie", factor="gender").slices for rows in tables)
     return np.mean([(slices["p_value"] < 0.05).mean() for slices in scans])

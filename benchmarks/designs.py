@@ -76,6 +76,12 @@ class Design:
         return pd.DataFrame(columns | {"group": group, "rating": self.scale(score)})
 
 
+def _one_row_each(name, gap, sizes, **options):
+    """People who answer once, in groups whose spreads differ."""
+    alone = {"user_sd": 0, "item_sd": 0, "true_options": {"spread": "group"}}
+    return Design(f"One row each: {name}", "", gap, sizes, 1, **alone, **options)
+
+
 OWN_SPREADS = "(0 + group || user) + (1 | item)"
 THREE = ("blue", "green", "red")
 DESIGNS = [
@@ -103,17 +109,7 @@ DESIGNS = [
     Design(
         "20 varied users against 180 alike", OWN_SPREADS, 0.5, (180, 20), 10, user_sd=(0.5, 1.0)
     ),
-    Design(
-        "One row each: 60 varied against 540",
-        "",
-        0.45,
-        (540, 60),
-        1,
-        user_sd=0,
-        item_sd=0,
-        noise_sd=(1.0, 1.6),
-        true_options={"spread": "group"},
-    ),
+    _one_row_each("60 varied against 540", 0.45, (540, 60), noise_sd=(1.0, 1.6)),
     Design(
         "Ids that start again in each group",
         "(1 | user:group) + (1 | item)",
@@ -195,28 +191,8 @@ DESIGNS = [
     Design(
         "Users in 12 schools", "(1 | user) + (1 | item) + (1 | school)", 0.5, (60, 60), 6, schools=6
     ),
-    Design(
-        "One row each: three unequal groups",
-        "",
-        0.7,
-        (150, 60, 20),
-        1,
-        user_sd=0,
-        item_sd=0,
-        noise_sd=(0.7, 1.0, 1.4),
-        levels=THREE,
-        true_options={"spread": "group"},
+    _one_row_each(
+        "three unequal groups", 0.7, (150, 60, 20), noise_sd=(0.7, 1.0, 1.4), levels=THREE
     ),
-    Design(
-        "One row each: 5 varied against 80",
-        "",
-        1.9,
-        (80, 5),
-        1,
-        user_sd=0,
-        item_sd=0,
-        noise_sd=(0.8, 1.6),
-        scale=np.rint,
-        true_options={"spread": "group"},
-    ),
+    _one_row_each("5 varied against 80", 1.9, (80, 5), noise_sd=(0.8, 1.6), scale=np.rint),
 ]

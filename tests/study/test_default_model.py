@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import lmmkd
+from benchmarks.calibration import shuffles
 from lmmkd.errors import DataError, OptionError
 from tests import tables
 
@@ -119,12 +120,8 @@ def test_a_misspelt_option_gets_the_nearest(demo):
 
 
 def test_with_ages_shuffled_only_the_papers_model_keeps_finding_an_effect(demo):
-    rows, rng = demo[demo["genres"].str.contains("Drama")], np.random.default_rng(0)
-    ages = rows.groupby("user")["age"].first()
     found = []
-    for _ in range(60):
-        dealt = ages.sample(frac=1, random_state=rng).set_axis(ages.index)
-        shuffled = rows.assign(age=dealt[rows["user"]].array)
+    for shuffled in shuffles(demo[demo["genres"].str.contains("Drama")], "age", 60):
         models = [lmmkd.fit(shuffled, paper=paper) for paper in (False, True)]
         found.append([model.f_tests["p_value"][0] < 0.05 for model in models])
     default, paper = np.sum(found, axis=0)
